@@ -2,14 +2,7 @@
 // No call here may block or return a promise. Heavy work runs elsewhere and shows in a later frame or event.
 import type { AudioFormat } from "../media/audio/format.ts";
 import type { Json, JsonObject } from "../media/json.ts";
-
-export type Speaker = "caller" | "agent";
-
-/** One piece of what an engine knows. A `note` is never spoken, and a `summary` stands for the entries it replaced. */
-export interface ContextEntry {
-  role: Speaker | "note" | "summary";
-  text: string;
-}
+import type { Fragment, Message } from "./turns/transcript.ts";
 
 /** What is fixed for as long as an engine serves a call. */
 export interface EngineCall {
@@ -32,11 +25,13 @@ export interface EngineCall {
 /** Times are on the call's timeline, the one that `step` is given. */
 export type EngineEvent =
   /** New words only, never a revision of earlier ones. */
-  | { type: "transcript"; speaker: Speaker; text: string; startMs: number; endMs: number }
+  | { type: "transcript"; fragment: Fragment }
   /** The context grew. The call keeps these entries, so that they outlive the engine. */
-  | { type: "entry"; entry: ContextEntry }
+  | { type: "entry"; entry: Message }
   /** Asks the stronger model. The `id` is unique within the call, and comes back in at most one `result`. */
-  | { type: "delegate"; id: string; text: string }
+  | { type: "delegate"; id: string; text: string; speculative?: boolean }
+  /** A speculative request turned out to be what the caller said. */
+  | { type: "confirm"; id: string }
   /** The caller moved on, so the result of this request is no longer wanted. */
   | { type: "abandon"; id: string }
   /** Required in `turns` mode: the edges of the caller's turn. */
@@ -47,8 +42,8 @@ export type EngineEvent =
   | { type: "failed"; reason: string };
 
 export type EngineInput =
-  /** The answer to a `delegate` event, to be spoken. After a handoff it may reach another engine than asked. */
-  | { type: "result"; id: string; text: string }
+  /** The answer to a `delegate` event, with no text if it failed. After a handoff it reaches the successor. */
+  | { type: "result"; id: string; text?: string }
   /** Something to say that no request is waiting for, such as a timer going off. */
   | { type: "say"; text: string }
   /** From a client in `turns` mode: end the caller's turn; reply now, to typed `text` if given; stop replying. */
@@ -68,7 +63,7 @@ export interface SimulatedCost {
  */
 export interface EngineSession {
   /** Adds to the context, with no `entry` event. Called at the start, to catch up, and for the client's notes. */
-  prefill(entries: readonly ContextEntry[]): void;
+  prefill(entries: readonly Message[]): void;
   /** True once it has loaded and has taken in everything given to `prefill`. */
   readonly ready: boolean;
   /** `state` is the `snapshot` of the engine before it, of the same kind; absent at the start and after a death. */
@@ -104,6 +99,6 @@ export interface Engine {
 export type StartEngine = (name: string) => Engine;
 
 /** The usual estimate for English: four characters a token. */
-export function tokensOf(entry: ContextEntry): number {
+export function tokensOf(entry: Message): number {
   return Math.ceil(entry.text.length / 4);
 }
