@@ -1,0 +1,150 @@
+// Encodes frame runs as rows of the `frame_runs` table, in ClickHouse's RowBinary format. A row holds a whole run in
+// arrays, so labels are written once a second and not once a frame.
+import { FRAME_COLUMNS, type FrameRun, type LegLabels } from "../records.ts";
+
+export const LABELS = [
+  "route",
+  "leg",
+  "site",
+  "region",
+  "source",
+  "engine",
+  "transport",
+  "step",
+  "configHash",
+] as const satisfies (keyof LegLabels)[];
+
+export const FRAME_METRICS = [
+  "uplink",
+  "router",
+  "frame",
+  "late",
+  "network",
+  "queue",
+  "inference",
+  "encode",
+  "unattributed",
+] as const;
+export type FrameMetric = (typeof FRAME_METRICS)[number];
+
+/** The fields of a row, in the order they are written. */
+export const FRAME_FIELDS = [
+  "session",
+  ...LABELS,
+  "direction",
+  "at",
+  "ageMs",
+  "offsetMs",
+  "flags",
+  ...FRAME_METRICS.map((metric) => `${metric}Ms`),
+];
+
+const OFFSET = 0;
+const FLAGS = 1;
+/** Metrics are stored as Decimal(9, 2): hundredths of a millisecond, up to 2.7 hours. */
+const TICKS_PER_MS = 100;
+const MAX_TICKS = 999_999_999;
+const MAX_LENGTH_BYTES = 5;
+
+/** Where each of `FRAME_METRICS` lies within a frame's values; absent if the direction does not have it. */
+function positions(columns: readonly string[]): (number | undefined)[] {
+  return FRAME_METRICS.map((metric) => (columns.includes(metric) ? columns.indexOf(metric) : undefined));
+}
+export const METRIC_POSITIONS = { in: positions(FRAME_COLUMNS.in), out: positions(FRAME_COLUMNS.out) };
+
+function writeLength(bytes: Uint8Array, start: number, length: number): number {
+  let at = start;
+  let rest = length;
+  for (; rest >= 0x80; rest >>>= 7) bytes[at++] = rest | 0x80;
+  bytes[at++] = rest;
+  return at;
+}
+
+function encodeStrings(texts: string[]): Buffer {
+  const bytes = Buffer.alloc(texts.reduce((size, text) => size + MAX_LENGTH_BYTES + Buffer.byteLength(text), 0));
+  let at = 0;
+  for (const text of texts) {
+    at = writeLength(bytes, at, Buffer.byteLength(text));
+    at += bytes.write(text, at);
+  }
+  return bytes.subarray(0, at);
+}
+
+export class FrameRows {
+  readonly #bytes: Buffer;
+  readonly #view: DataView;
+  readonly #prefixes = new WeakMap<LegLabels, { session: string; bytes: Buffer }>();
+  #length = 0;
+
+  constructor(capacityBytes: number) {
+    // Pages that are never written cost no memory.
+    this.#bytes = Buffer.allocUnsafeSlow(capacityBytes);
+    this.#view = new DataView(this.#bytes.buffer);
+  }
+
+  /** False if there is no room for the run. */
+  add(run: FrameRun): boolean {
+    const { count, values, direction } = run;
+    const stride = FRAME_COLUMNS[direction].length;
+    const prefix = this.#prefix(run);
+    const bytes = this.#bytes;
+    const view = this.#view;
+    const mostBytes = prefix.length + FRAME_FIELDS.length * MAX_LENGTH_BYTES + count * stride * 5;
+    if (this.#length + mostBytes > bytes.length) return false;
+
+    bytes.set(prefix, this.#length);
+    let at = this.#length + prefix.length;
+    bytes[at] = direction === "in" ? 1 : 2;
+    const wallMs = Math.round(run.at);
+    view.setUint32(at + 1, wallMs % 2 ** 32, true);
+    view.setUint32(at + 5, wallMs / 2 ** 32, true);
+    view.setUint32(at + 9, Math.max(0, Math.round(run.ageMs)), true);
+
+    const end = count * stride;
+    at = writeLength(bytes, at + 13, count);
+    for (let index = OFFSET; index < end; index += stride, at += 4) view.setInt32(at, Math.round(values[index]!), true);
+    at = writeLength(bytes, at, count);
+    for (let index = FLAGS; index < end; index += stride) bytes[at++] = values[index]!;
+    for (const position of METRIC_POSITIONS[direction]) at = this.#metric(at, run, position, stride);
+    this.#length = at;
+    return true;
+  }
+
+  /** A copy of the rows added since the last call. */
+  take(): Uint8Array {
+    const rows = new Uint8Array(this.#bytes.subarray(0, this.#length));
+    this.#length = 0;
+    return rows;
+  }
+
+  /** A metric that no frame of the run has is an empty array; otherwise each absent value is a NULL. */
+  #metric(start: number, { count, values }: FrameRun, position: number | undefined, stride: number): number {
+    const bytes = this.#bytes;
+    if (position === undefined) return writeLength(bytes, start, 0);
+    const view = this.#view;
+    let at = writeLength(bytes, start, count);
+    let present = false;
+    for (let index = position, end = count * stride; index < end; index += stride) {
+      const valueMs = values[index]!;
+      if (Number.isNaN(valueMs)) {
+        bytes[at++] = 1;
+        continue;
+      }
+      // Anything above 0 stays above 0, so that a frame that was only just late still counts as late.
+      const ticks = Math.floor(valueMs * TICKS_PER_MS + 0.5) || (valueMs > 0 ? 1 : 0);
+      bytes[at] = 0;
+      view.setInt32(at + 1, ticks > MAX_TICKS ? MAX_TICKS : ticks < -MAX_TICKS ? -MAX_TICKS : ticks, true);
+      at += 5;
+      present = true;
+    }
+    return present ? at : writeLength(bytes, start, 0);
+  }
+
+  #prefix({ session, labels }: FrameRun): Buffer {
+    const known = this.#prefixes.get(labels);
+    if (known?.session === session) return known.bytes;
+    const bytes = encodeStrings([session, ...LABELS.map((label) => labels[label])]);
+    this.#prefixes.set(labels, { session, bytes });
+    return bytes;
+  }
+}
