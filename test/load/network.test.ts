@@ -1,0 +1,40 @@
+import { expect, test } from "vitest";
+import { createLink } from "../../load/network.ts";
+import { VirtualClock } from "../../media/clock.ts";
+import { seeded } from "../../media/random.ts";
+
+function carry(network, gapMs, seed = 1) {
+  const clock = new VirtualClock();
+  const arrivals = [];
+  const link = createLink(network, clock, seeded(seed), (n) => arrivals.push({ n, delayMs: clock.now() - n * gapMs }));
+  for (let n = 0; n < 2000; n++) {
+    link.send(n, clock.now());
+    clock.advance(gapMs);
+  }
+  return { clock, link, arrivals };
+}
+
+test("the delay is half the round trip plus the jitter", () => {
+  const delays = carry({ roundTripMs: 70, jitterMs: 3 }, 20).arrivals.map(({ delayMs }) => delayMs);
+  expect(Math.min(...delays)).toBeCloseTo(35, 1);
+  expect(delays.reduce((a, b) => a + b) / delays.length).toBeCloseTo(38, 0);
+});
+
+test("order is kept when jitter is far longer than the gap between messages", () => {
+  const { clock, arrivals } = carry({ roundTripMs: 10, jitterMs: 50 }, 1);
+  clock.advance(10_000);
+  expect(arrivals.map(({ n }) => n)).toEqual([...Array(2000).keys()]);
+});
+
+test("a seed repeats the delays", () => {
+  const network = { roundTripMs: 70, jitterMs: 3 };
+  expect(carry(network, 20, 7).arrivals).toEqual(carry(network, 20, 7).arrivals);
+  expect(carry(network, 20, 7).arrivals).not.toEqual(carry(network, 20, 8).arrivals);
+});
+
+test("nothing arrives after the link is closed", () => {
+  const { clock, link, arrivals } = carry({ roundTripMs: 210, jitterMs: 0 }, 20);
+  link.close();
+  clock.advance(1000);
+  expect(arrivals).toHaveLength(1995);
+});
