@@ -1,5 +1,6 @@
 // Reads a user's WAV file as mono audio in a wanted format, or says what is wrong with the file.
 import { readFileSync, statSync } from "node:fs";
+// oxlint-disable-next-line import/default -- Node loads the CommonJS build, which the linter does not look at.
 import wavefile from "wavefile";
 import { InputError, messageOf } from "../errors.ts";
 import { convert } from "./convert.ts";
