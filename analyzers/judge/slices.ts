@@ -1,0 +1,133 @@
+// The groups of sessions that are each tested on their own, and the part of the error budget that each gets.
+import type { EvidenceRecord } from "../../telemetry/records.ts";
+import { type Gate, MEDIAN_GATE } from "./gates.ts";
+import { proofAt, Tally } from "./tally.ts";
+import type { SliceLabel } from "./verdict.ts";
+
+type Kind = keyof SliceLabel;
+
+/** With `OVERALL_BUDGET` these sum to 1. Values past `most` count overall and get no slice. */
+const KINDS: Record<Kind, { budget: number; most: number }> = {
+  engine: { budget: 0.4, most: 512 },
+  region: { budget: 0.1, most: 64 },
+  source: { budget: 0.05, most: 64 },
+  band: { budget: 0.05, most: 64 },
+};
+const OVERALL_BUDGET = 0.4;
+
+/** The first this many slices of a kind share half of its budget. */
+const EARLY_SLICES = 20;
+
+/** The part for the slice that appears after `earlier` others. However many appear, the parts sum to under 1. */
+const partOfKind = (earlier: number): number =>
+  EARLY_SLICES / ((EARLY_SLICES + earlier) * (EARLY_SLICES + earlier + 1));
+
+/** The median gate, which finds most faults, gets half. */
+function partOfGate(gate: Gate, gates: Gate[]): number {
+  if (gates.length === 1 || !gates.some(({ name }) => name === MEDIAN_GATE)) return 1 / gates.length;
+  return gate.name === MEDIAN_GATE ? 0.5 : 0.5 / (gates.length - 1);
+}
+
+export interface Moments {
+  count: number;
+  sum: number;
+  squares: number;
+}
+
+export const noMoments = (): Moments => ({ count: 0, sum: 0, squares: 0 });
+
+/** One gate in one slice. */
+export class Test {
+  readonly gate: Gate;
+  readonly slice: Slice;
+  readonly tally: Tally;
+  /** The evidence that fails it. */
+  readonly proof: number;
+  /** The evidence so far that the slice is outside the margin. */
+  against = 0;
+  /** What each engine put in. The empty name holds engines that are unknown or have no slice. */
+  readonly byEngine = new Map<string, Moments>();
+
+  constructor(gate: Gate, slice: Slice, risk: number) {
+    this.gate = gate;
+    this.slice = slice;
+    this.tally = new Tally(gate);
+    this.proof = proofAt(risk);
+  }
+
+  get fails(): boolean {
+    return this.against >= this.proof;
+  }
+
+  add(score: number, engine: string): void {
+    this.tally.add(score);
+    this.against = this.tally.evidence("above");
+    const moments = this.byEngine.get(engine) ?? noMoments();
+    moments.count++;
+    moments.sum += score;
+    moments.squares += score * score;
+    this.byEngine.set(engine, moments);
+  }
+}
+
+export class Slice {
+  readonly label: SliceLabel;
+  /** In the order of the gates. */
+  readonly tests: Test[];
+  /** Of each session's mean lag behind the primary. */
+  readonly lag = { sessions: 0, sumMs: 0 };
+
+  constructor(label: SliceLabel, gates: Gate[], risk: number) {
+    this.label = label;
+    this.tests = gates.map((gate) => new Test(gate, this, risk * partOfGate(gate, gates)));
+  }
+}
+
+export class Slices {
+  readonly overall: Slice;
+  readonly #gates: Gate[];
+  readonly #risk: number;
+  readonly #byKind: Record<Kind, Map<string | number, Slice>> = {
+    engine: new Map(),
+    region: new Map(),
+    source: new Map(),
+    band: new Map(),
+  };
+
+  constructor(gates: Gate[], risk: number) {
+    this.#gates = gates;
+    this.#risk = risk;
+    this.overall = new Slice({}, gates, risk * OVERALL_BUDGET);
+  }
+
+  get engineCount(): number {
+    return this.#byKind.engine.size;
+  }
+
+  hasEngine(engine: string): boolean {
+    return this.#byKind.engine.has(engine);
+  }
+
+  /** A later band goes to its own slice alone, so that no test sees a session twice. */
+  of({ band, labels }: EvidenceRecord, engine: string): Slice[] {
+    const slices =
+      band > 0
+        ? [this.#slice("band", band)]
+        : [
+            this.overall,
+            this.#slice("engine", engine),
+            this.#slice("region", labels.region),
+            this.#slice("source", labels.source),
+          ];
+    return slices.filter((slice) => slice !== undefined);
+  }
+
+  #slice(kind: Kind, value: string | number): Slice | undefined {
+    const known = this.#byKind[kind];
+    const { budget, most } = KINDS[kind];
+    if (value !== "" && !known.has(value) && known.size < most) {
+      known.set(value, new Slice({ [kind]: value }, this.#gates, this.#risk * budget * partOfKind(known.size)));
+    }
+    return known.get(value);
+  }
+}
