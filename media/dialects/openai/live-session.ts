@@ -79,7 +79,11 @@ export function writeSession(settings: SessionSettings): JsonObject {
     audio: unlessEmpty({ format: format && wire.writeFormat(format), output: unlessEmpty({ voice: settings.voice }) }),
     delegation: writeDelegation(settings),
   };
-  return layOver(session, settings.native);
+  const merged = layOver(session, settings.native);
+  if (!isObject(merged.delegation) || merged.delegation.type === "responses") return merged;
+  // Native fields meant for a delegate would get a session refused that has none.
+  const { responses: _unused, ...delegation } = merged.delegation;
+  return { ...merged, delegation: { type: "client", ...delegation } };
 }
 
 /**

@@ -1,0 +1,62 @@
+// Turns the primary's settings, which its decoder has already sanitised, into the shadow's.
+import { isObject, type JsonObject } from "../../json.ts";
+import type { Dialect, SessionSettings } from "../dialect.ts";
+import { defined, layOver } from "../fields.ts";
+
+export interface Pairing {
+  from: Dialect;
+  to: Dialect;
+  /** The config's `session`, in the shadow's wire shape. It is trusted, and wins over all else. */
+  overlay: JsonObject;
+}
+
+export interface Translation {
+  /** What to encode. */
+  settings: SessionSettings;
+  /** The settings as the shadow will read them, overlay included. */
+  effective: SessionSettings;
+  untranslated: string[];
+}
+
+export function mergeSettings(base: SessionSettings, over: SessionSettings): SessionSettings {
+  return { ...base, ...over, native: layOver(base.native ?? {}, over.native) };
+}
+
+/** Dotted names, no deeper than `audio.input.transcription`. */
+function fieldNames(fields: JsonObject, levels = 3): string[] {
+  return Object.entries(fields).flatMap(([key, value]) => {
+    if (value === null) return [];
+    return isObject(value) && levels > 1 ? fieldNames(value, levels - 1).map((name) => `${key}.${name}`) : [key];
+  });
+}
+
+function lostInTranslation(primary: SessionSettings, adopted: SessionSettings): string[] {
+  const lost = {
+    model: primary.model && !adopted.model,
+    voice: primary.voice && !adopted.voice,
+    manual_turns: primary.manualTurns && !adopted.manualTurns,
+    client_delegation: primary.delegation === "client" && adopted.delegation !== "client",
+  };
+  return [
+    ...Object.entries(lost).flatMap(([name, isLost]) => (isLost ? [name] : [])),
+    ...fieldNames(primary.native ?? {}),
+  ];
+}
+
+function readBack(to: Dialect, settings: SessionSettings): SessionSettings {
+  const [message] = to.clientEncoder().encode({ kind: "start", settings });
+  const [event] = message ? to.decodeClient(message) : [];
+  return event?.kind === "start" || event?.kind === "update" ? event.settings : settings;
+}
+
+export function translate({ from, to, overlay }: Pairing, primary: SessionSettings): Translation {
+  const adopted = from === to ? primary : to.adopt(primary);
+  const overlaid = { ...adopted, native: layOver(adopted.native ?? {}, overlay) };
+  const effective = readBack(to, overlaid);
+  return {
+    // The overlay may have replaced the tool that the choice names, and reading back has repaired that.
+    settings: defined({ ...overlaid, toolChoice: effective.toolChoice }),
+    effective,
+    untranslated: from === to ? [] : lostInTranslation(primary, adopted),
+  };
+}
