@@ -1,0 +1,28 @@
+// The thread that decodes large messages, one after another.
+import { parentPort } from "node:worker_threads";
+import type { Direction } from "../../media/dialects/dialect.ts";
+import { DIALECTS, type DialectName } from "../../media/dialects/registry.ts";
+import { decode } from "./decode.ts";
+
+export interface DecodeRequest {
+  protocol: DialectName;
+  direction: Direction;
+  payload: Uint8Array;
+}
+
+/** The media loop has to rebuild and guard whatever comes back, at about a microsecond a value. */
+const MAX_VALUES = 20_000;
+
+function isSmallTree(root: unknown): boolean {
+  const values = [root];
+  for (const value of values) {
+    if (typeof value !== "object" || value === null || ArrayBuffer.isView(value)) continue;
+    for (const child of Object.values(value)) if (values.push(child) > MAX_VALUES) return false;
+  }
+  return true;
+}
+
+parentPort!.on("message", ({ protocol, direction, payload }: DecodeRequest) => {
+  const events = decode(DIALECTS[protocol], direction, Buffer.from(payload.buffer, payload.byteOffset, payload.length));
+  parentPort!.postMessage(isSmallTree(events) ? events : [{ kind: "unknown" }]);
+});

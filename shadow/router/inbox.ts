@@ -1,0 +1,131 @@
+// Decodes one connection's messages, in order. Small ones are handled at once. A large one is decoded off the media
+// loop and handed over in slices, and what follows it waits its turn.
+import type { Dialect, Direction } from "../../media/dialects/dialect.ts";
+import { DIALECTS, type DialectName } from "../../media/dialects/registry.ts";
+import type { Message } from "../../media/websocket/assembler.ts";
+import { decode, type EventsBy } from "./decode.ts";
+import type { LargeDecoder } from "./large-decoder.ts";
+import type { LoopTurns } from "./read-budget.ts";
+
+export interface InboxHandler<Event> {
+  /** `bytes` is reused once this returns. `routerMs` is what forwarding it took. */
+  audio(bytes: Uint8Array, readMs: number, routerMs: number | undefined): void;
+  event(event: Event, readMs: number): void;
+  /** The message was not of this protocol at all. */
+  unparsed(readMs: number): void;
+  /** One of the above threw, later than the call that delivered its message. */
+  failed(error: unknown): void;
+}
+
+const LARGE_BYTES = 128 * 1024;
+/** Whole frames in every format: one second of 24 kHz PCM. */
+const SLICE_BYTES = 48_000;
+/** Small messages that waited are handled this many at a time. */
+const STEPS_PER_TURN = 16;
+const ENTRY_BYTES = 256;
+
+export class Inbox<D extends Direction> {
+  queuedBytes = 0;
+  readonly #protocol: DialectName;
+  readonly #dialect: Dialect;
+  readonly #direction: D;
+  readonly #helpers: { decoder: LargeDecoder; turns: LoopTurns };
+  readonly #handler: InboxHandler<EventsBy[D]>;
+  /** Each step calls `next` when the one after it may run. The first is the one in progress. */
+  #steps: { bytes: number; run: (next: () => void) => void }[] = [];
+  #closed = false;
+
+  constructor(
+    protocol: DialectName,
+    direction: D,
+    helpers: { decoder: LargeDecoder; turns: LoopTurns },
+    handler: InboxHandler<EventsBy[D]>,
+  ) {
+    this.#protocol = protocol;
+    this.#dialect = DIALECTS[protocol];
+    this.#direction = direction;
+    this.#helpers = helpers;
+    this.#handler = handler;
+  }
+
+  add({ buffer, start, end }: Message, readMs: number, routerMs: number | undefined): void {
+    if (this.#closed) return;
+    if (this.#steps.length === 0 && end - start <= LARGE_BYTES) this.#handle(buffer, start, end, readMs, routerMs);
+    else this.#defer(new Uint8Array(buffer.subarray(start, end)), readMs, routerMs);
+  }
+
+  /** Runs `done` once every message added so far has been handled. */
+  whenEmpty(done: () => void): void {
+    if (this.#steps.length === 0) return done();
+    this.#enqueue(0, (next) => {
+      done();
+      next();
+    });
+  }
+
+  close(): void {
+    this.#closed = true;
+    this.#steps = [];
+    this.queuedBytes = 0;
+  }
+
+  #handle(buffer: Buffer, start: number, end: number, readMs: number, routerMs: number | undefined): void {
+    const audio = this.#dialect.readAudio(this.#direction, buffer, start, end);
+    if (audio) return this.#handler.audio(audio, readMs, routerMs);
+    const events = decode(this.#dialect, this.#direction, buffer.subarray(start, end));
+    for (const piece of this.#pieces(events, readMs, routerMs)) piece();
+  }
+
+  #defer(payload: Uint8Array<ArrayBuffer>, readMs: number, routerMs: number | undefined): void {
+    const { length } = payload;
+    this.#enqueue(ENTRY_BYTES + length, (next) => {
+      if (length <= LARGE_BYTES) {
+        this.#handle(Buffer.from(payload.buffer), 0, length, readMs, routerMs);
+        return next();
+      }
+      this.#helpers.decoder.decode(this.#protocol, this.#direction, payload, (events) => {
+        const pieces = this.#pieces(events, readMs, routerMs);
+        const handOver = (): void => {
+          pieces.shift()?.();
+          this.#later(pieces.length > 0 ? handOver : next);
+        };
+        this.#later(handOver);
+      });
+    });
+  }
+
+  #pieces(events: EventsBy[D][] | undefined, readMs: number, routerMs: number | undefined): (() => void)[] {
+    const handler = this.#handler;
+    if (!events) return [() => handler.unparsed(readMs)];
+    return events.flatMap((event) => {
+      if (event.kind !== "audio") return () => handler.event(event, readMs);
+      return Array.from({ length: Math.ceil(event.audio.length / SLICE_BYTES) }, (_, index) => {
+        const slice = event.audio.subarray(index * SLICE_BYTES, (index + 1) * SLICE_BYTES);
+        return () => handler.audio(slice, readMs, routerMs);
+      });
+    });
+  }
+
+  #enqueue(bytes: number, run: (next: () => void) => void): void {
+    this.queuedBytes += bytes;
+    if (this.#steps.push({ bytes, run }) === 1) this.#runFirst(0);
+  }
+
+  #runFirst(stepsThisTurn: number): void {
+    this.#steps[0]?.run(() => {
+      this.queuedBytes -= this.#steps.shift()?.bytes ?? 0;
+      if (stepsThisTurn < STEPS_PER_TURN) this.#runFirst(stepsThisTurn + 1);
+      else if (this.#steps.length > 0) this.#later(() => this.#runFirst(0));
+    });
+  }
+
+  #later(job: () => void): void {
+    this.#helpers.turns.later(() => {
+      try {
+        if (!this.#closed) job();
+      } catch (error) {
+        this.#handler.failed(error);
+      }
+    });
+  }
+}

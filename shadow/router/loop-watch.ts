@@ -1,0 +1,54 @@
+// Watches the worker's own event loop, so that the router's stalls are not blamed on a backend.
+import type { Clock, Timer } from "../../media/clock.ts";
+
+const PERIOD_MS = 20;
+/** Timers fire this late on an idle loop, because the kernel's poll timeout counts whole milliseconds. */
+const TIMER_SLACK_MS = 2;
+/** A stall longer than this could by itself make a frame late. */
+const STALL_MS = 20;
+
+export class LoopWatch {
+  readonly #clock: Clock;
+  readonly #stalled: (fromMs: number, toMs: number) => void;
+  #timer: Timer;
+  #dueMs: number;
+  #checkedMs = -Infinity;
+  #lastLagMs = 0;
+  #worstLagMs = 0;
+
+  constructor(clock: Clock, stalled: (fromMs: number, toMs: number) => void) {
+    this.#clock = clock;
+    this.#stalled = stalled;
+    this.#dueMs = clock.now() + PERIOD_MS;
+    this.#timer = clock.at(this.#dueMs, this.#check);
+  }
+
+  /** How long something read now may have waited for the loop. */
+  lagMs(nowMs: number): number {
+    // After a stall the loop runs its timers first, and only then the reads that waited through it.
+    const waitedMs = nowMs - this.#checkedMs < TIMER_SLACK_MS ? this.#lastLagMs : 0;
+    return Math.max(waitedMs, nowMs - this.#dueMs - TIMER_SLACK_MS);
+  }
+
+  /** The worst lag since this was last called. */
+  takeWorstLagMs(): number {
+    const worstMs = this.#worstLagMs;
+    this.#worstLagMs = 0;
+    return worstMs;
+  }
+
+  close(): void {
+    this.#timer.cancel();
+  }
+
+  readonly #check = (dueMs: number): void => {
+    const nowMs = this.#clock.now();
+    this.#checkedMs = nowMs;
+    this.#lastLagMs = Math.max(0, nowMs - dueMs - TIMER_SLACK_MS);
+    this.#worstLagMs = Math.max(this.#worstLagMs, this.#lastLagMs);
+    this.#dueMs = nowMs + PERIOD_MS;
+    this.#timer = this.#clock.at(this.#dueMs, this.#check);
+    // The stall may have begun at any time since the check before.
+    if (this.#lastLagMs > STALL_MS) this.#stalled(dueMs - PERIOD_MS, nowMs);
+  };
+}

@@ -1,0 +1,29 @@
+// A caller's request, taken apart once for routing, attributes and forwarding.
+import type { IncomingHttpHeaders, IncomingMessage } from "node:http";
+import type { RouteSettings } from "./settings.ts";
+
+export interface CallerRequest {
+  /** As sent. It is not parsed as a URL, which would read `//ws/…` as a host. */
+  path: string;
+  query: URLSearchParams;
+  headers: IncomingHttpHeaders;
+  address: string | undefined;
+}
+
+export function callerRequest({ url = "/", headers, socket }: IncomingMessage): CallerRequest {
+  const mark = url.includes("?") ? url.indexOf("?") : url.length;
+  const address = socket.remoteAddress?.replace(/^::ffff:(?=\d+\.)/, "");
+  return { path: url.slice(0, mark), query: new URLSearchParams(url.slice(mark)), headers, address };
+}
+
+export function cookieOf({ headers }: CallerRequest, name: string): string | undefined {
+  const pairs = headers.cookie?.split(/; */);
+  return pairs?.find((pair) => pair.startsWith(`${name}=`))?.slice(name.length + 1);
+}
+
+/** The route with the longest prefix that matches whole path segments. */
+export function routeFor(routes: readonly RouteSettings[], path: string): RouteSettings | undefined {
+  return routes
+    .filter((route) => `${path}/`.startsWith(route.path.replace(/\/?$/, "/")))
+    .sort((a, b) => b.path.length - a.path.length)[0];
+}

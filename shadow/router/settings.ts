@@ -1,0 +1,117 @@
+// The router's part of the config: listeners, routes, shadows and limits.
+import { validateHeaderValue } from "node:http";
+import { z } from "zod";
+import { dialectName } from "../../media/dialects/registry.ts";
+import { isObject, type JsonObject } from "../../media/json.ts";
+import { address, duration } from "../../media/units.ts";
+import { PRIMARY } from "../../telemetry/records.ts";
+import { attributeSettings, headerName, oneOrMore, succeeds } from "./attribute-settings.ts";
+
+const name = z.string().regex(/^\w[\w.-]{0,63}$/, "expected up to 64 letters, digits, dots, dashes or underscores");
+
+const backendUrl = z.string().refine((text) => {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  return (url?.protocol === "ws:" || url?.protocol === "wss:") && !url.username && !url.password;
+}, "expected a ws:// or wss:// URL without a user name; credentials go in headers");
+
+const headerValue = z
+  .union([z.string(), z.number(), z.boolean()])
+  .transform((value) => String(value).trim())
+  .refine((value) => succeeds(() => validateHeaderValue("name", value)), "expected one line of plain text");
+
+const backend = {
+  headers: z.record(headerName, headerValue).default({}).describe("Headers to add to each request."),
+  caFile: z.string().optional().describe("A PEM file of certificate authorities to trust instead of the usual ones."),
+  engineHeader: headerName.default("x-engine-id").describe("The response header that names the engine."),
+};
+
+const ruleValue = z.union([z.string(), z.number(), z.boolean()]).transform((value) => String(value).toLowerCase());
+const rules = z.record(z.string(), oneOrMore(ruleValue)).default({});
+
+const forward = z.strictObject({
+  headers: z.array(headerName).default([]),
+  query: z.array(z.string()).optional().describe("By default `model`, if the shadow speaks the route's protocol."),
+  cookies: z.array(z.string()).default([]),
+  subprotocols: z.array(z.string()).default([]),
+});
+
+/** The share of sessions that a shadow gets is launch control's setting, added to these. */
+export const shadowSettings = z.strictObject({
+  name: name.refine((given) => given !== PRIMARY, `"${PRIMARY}" is the name of production's leg; choose another`),
+  url: z
+    .union([backendUrl, z.record(name, backendUrl)])
+    .describe("The candidate's URL, or one for each site. A site that is not listed copies nothing."),
+  protocol: dialectName.optional().describe("By default the route's."),
+  ...backend,
+  session: z
+    .record(z.string(), z.unknown())
+    .refine(isObject)
+    .transform((overlay) => overlay as JsonObject)
+    .default({})
+    .describe("Laid over the sanitised session settings."),
+  forward: forward.prefault({}).describe("What of the caller's request passes to the shadow. Nothing else does."),
+  include: rules.describe("Copy a session only if each of these attributes has a listed value."),
+  exclude: rules.describe("Never copy a session if one of these attributes is missing or has a listed value."),
+  maxSessions: z.int().min(1).optional().describe("The most sessions copied at once, over all workers."),
+  setupTimeout: duration.prefault("10s").describe("How long the shadow may take to connect, and then to be ready."),
+});
+
+export const routeSettings = z.strictObject({
+  name,
+  path: z.string().startsWith("/", "expected a path that starts with /").default("/").describe("A path prefix."),
+  protocol: dialectName,
+  primary: z.strictObject({
+    url: backendUrl.describe("Without a path, the caller's path is kept. The caller's query always is."),
+    ...backend,
+  }),
+  timing: z.boolean().default(true).describe("Ask backends for timing events, which never reach the caller."),
+  shadows: z.array(shadowSettings).default([]),
+});
+
+const limits = z.strictObject({
+  maxMessageMiB: z.number().positive().max(256).default(24).describe("The largest WebSocket message."),
+  shadowQueueMiB: z.number().positive().default(32).describe("The most that may wait for one shadow leg."),
+  workerQueueMiB: z.number().positive().default(128).describe("The most that may wait for all of a worker's legs."),
+  connectTimeout: duration.prefault("30s").describe("How long the primary may take to answer a handshake."),
+  stallTimeout: duration.prefault("30s").describe("How long a caller or primary may not read, or take to close."),
+  shadowStallTimeout: duration.prefault("10s").describe("How long a shadow may not read."),
+});
+
+export const routerSettings = z.strictObject({
+  listen: address.prefault("127.0.0.1:8080").describe("Where callers connect."),
+  tls: z.strictObject({ certFile: z.string(), keyFile: z.string() }).optional().describe("PEM files, to serve wss://."),
+  site: name.default("default").describe("Where this router runs."),
+  attributes: attributeSettings.prefault({}),
+  limits: limits.prefault({}),
+  routes: z.array(routeSettings).min(1, "expected at least one route"),
+});
+
+export type ShadowSettings = z.output<typeof shadowSettings>;
+export type RouteSettings = z.output<typeof routeSettings>;
+export type RouterSettings = z.output<typeof routerSettings>;
+export type Limits = RouterSettings["limits"];
+
+/** The rules that span keys, for `superRefine` on the composed config. */
+export function checkRouterSettings(settings: RouterSettings, context: z.RefinementCtx): void {
+  const taken = new Set<string>();
+  const complain = (path: PropertyKey[], message: string): void => context.addIssue({ code: "custom", path, message });
+  const claim = (what: string, value: string, path: PropertyKey[]): void => {
+    if (taken.has(`${what} ${value}`)) complain(path, `the ${what} "${value}" is used twice; make each one different`);
+    taken.add(`${what} ${value}`);
+  };
+  const known = ["site", ...Object.keys(settings.attributes)];
+
+  settings.routes.forEach((route, routeIndex) => {
+    claim("route name", route.name, ["routes", routeIndex, "name"]);
+    claim("route path", route.path.replace(/(?<=.)\/$/, ""), ["routes", routeIndex, "path"]);
+    route.shadows.forEach((shadow, shadowIndex) => {
+      const path = ["routes", routeIndex, "shadows", shadowIndex];
+      claim("shadow name", shadow.name, [...path, "name"]);
+      for (const rule of ["include", "exclude"] as const) {
+        for (const attribute of Object.keys(shadow[rule]).filter((given) => !known.includes(given))) {
+          complain([...path, rule, attribute], `no such attribute; use ${known.join(", ")} or add it to attributes`);
+        }
+      }
+    });
+  });
+}
