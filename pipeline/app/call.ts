@@ -8,6 +8,8 @@ export interface App {
   open(options: CallOptions, listener: CallListener): AppCall;
   /** What the call with this id last saved. Absent if nothing was, or if the server does not answer in time. */
   load(callId: string): Promise<SavedCall | undefined>;
+  /** Of the server's process. Absent while it waits to be restarted. */
+  readonly pid: number | undefined;
   close(): Promise<void>;
 }
 
@@ -64,6 +66,8 @@ export interface CallListener {
 export interface AppCall {
   /** Feeds turn segmentation, the transcript sink and the context of later delegations. */
   transcript(fragment: Fragment): void;
+  /** A guess at words in progress, for the speculative view. The speaker's next guess or fragment replaces it. */
+  partial(fragment: Fragment): void;
   /**
    * Asks for the answer to a request. A `speculative` one is a guess at what the caller is saying: until it is
    * confirmed it stops short of any tool with effects, and the client hears nothing of it.
