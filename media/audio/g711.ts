@@ -1,4 +1,5 @@
 // G.711 companding. Decoding goes through tables, so that a sample costs one look-up.
+// oxlint-disable-next-line import/default -- Node loads the CommonJS build, which has only a default export.
 import codecs from "alawmulaw";
 
 export type G711 = "pcmu" | "pcma";
