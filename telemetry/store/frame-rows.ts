@@ -39,8 +39,8 @@ export const FRAME_FIELDS = [
   ...FRAME_METRICS.map((metric) => `${metric}Ms`),
 ];
 
-const OFFSET = 0;
-const FLAGS = 1;
+const OFFSET_POSITION = 0;
+export const FLAGS_POSITION = 1;
 /** Metrics are stored as Decimal(9, 2): hundredths of a millisecond, up to 2.7 hours. */
 const TICKS_PER_MS = 100;
 const MAX_TICKS = 999_999_999;
@@ -102,9 +102,10 @@ export class FrameRows {
 
     const end = count * stride;
     at = writeLength(bytes, at + 13, count);
-    for (let index = OFFSET; index < end; index += stride, at += 4) view.setInt32(at, Math.round(values[index]!), true);
+    for (let index = OFFSET_POSITION; index < end; index += stride, at += 4)
+      view.setInt32(at, Math.round(values[index]!), true);
     at = writeLength(bytes, at, count);
-    for (let index = FLAGS; index < end; index += stride) bytes[at++] = values[index]!;
+    for (let index = FLAGS_POSITION; index < end; index += stride) bytes[at++] = values[index]!;
     for (const position of METRIC_POSITIONS[direction]) at = this.#metric(at, run, position, stride);
     this.#length = at;
     return true;

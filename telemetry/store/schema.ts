@@ -1,0 +1,117 @@
+// The store's tables, as a list of migrations in plain ClickHouse SQL, and how a record becomes a row.
+import { InputError } from "../../media/errors.ts";
+import { RECORD_TABLES } from "./batch.ts";
+
+export const DATABASE = "understudy";
+export const TABLES = ["frame_runs", ...RECORD_TABLES, "drops"] as const;
+export type Table = (typeof TABLES)[number];
+
+const text = (...names: string[]): string => names.map((name) => `${name} LowCardinality(String)`).join(", ");
+const SESSION = "session String CODEC(ZSTD(1))";
+const SESSION_LABELS = text("route", "site", "region", "source", "transport", "config_hash");
+const LEG_LABELS = text("route", "leg", "site", "region", "source", "engine", "transport", "step", "config_hash");
+const AT = "at DateTime64(3, 'UTC') CODEC(Delta, ZSTD(1))";
+const FRAME_METRICS_V1 = [
+  "uplink",
+  "router",
+  "frame",
+  "late",
+  "network",
+  "queue",
+  "inference",
+  "encode",
+  "unattributed",
+];
+
+/** The window lets an insert be repeated after a crash without repeating its rows. */
+function table(name: Table, columns: string, order: string, partition = "toYYYYMMDD(at)", granule = 8192): string {
+  return `CREATE TABLE IF NOT EXISTS ${name} (${columns}) ENGINE = MergeTree
+    PARTITION BY ${partition} ORDER BY (${order})
+    SETTINGS non_replicated_deduplication_window = 1000, index_granularity = ${granule}, old_parts_lifetime = 30`;
+}
+
+/**
+ * Version n is the first n entries. A released entry is never edited, and each statement is safe to repeat, since a
+ * crash may come between two of them.
+ */
+export const MIGRATIONS: string[][] = [
+  [
+    // Session ids are random, so a range of them is a fair sample that the index can find.
+    table(
+      "frame_runs",
+      `${SESSION}, ${LEG_LABELS}, direction Enum8('in' = 1, 'out' = 2), ${AT}, age_ms UInt32 CODEC(Delta, ZSTD(1)),
+      offset_ms Array(Int32) CODEC(Delta, ZSTD(1)), flags Array(UInt8) CODEC(ZSTD(1)),
+      ${FRAME_METRICS_V1.map((metric) => `${metric}_ms Array(Nullable(Decimal(9, 2))) CODEC(T64, ZSTD(1))`).join(", ")}`,
+      "session, leg, direction, at",
+      "toStartOfHour(at)",
+      1024,
+    ),
+    `CREATE OR REPLACE VIEW frames AS SELECT
+      session, route, leg, site, region, source, engine, transport, step, config_hash, direction,
+      addMilliseconds(run.at, frame_offset) AS at, run.age_ms + frame_offset AS age_ms,
+      bitTest(run.flags[position], 0)::Bool AS speech, bitTest(run.flags[position], 1)::Bool AS spoiled,
+      ${FRAME_METRICS_V1.map((metric) => `toFloat64(run.${metric}_ms[position]) AS ${metric}_ms`).join(", ")}
+    FROM frame_runs AS run ARRAY JOIN run.offset_ms AS frame_offset, arrayEnumerate(run.offset_ms) AS position`,
+    table(
+      "turns",
+      `${SESSION}, ${LEG_LABELS}, ${AT}, age_ms Float64, turn UInt32, ${text("outcome")}, speech_ms Float64,
+      response_ms Nullable(Float64), yield_ms Nullable(Float64)`,
+      "session, leg, turn",
+    ),
+    table(
+      "legs",
+      `${SESSION}, ${LEG_LABELS}, ${AT}, ${text("protocol", "end")}, code Nullable(UInt16), duration_ms Float64,
+      setup_ms Nullable(Float64), setup_parts Map(LowCardinality(String), Float64), teardown_ms Nullable(Float64),
+      frames_in UInt64, frames_out UInt64`,
+      "session, leg",
+    ),
+    table(
+      "sessions",
+      `${SESSION}, ${SESSION_LABELS}, ${AT}, call_hash String, duration_ms Float64,
+      shadows Array(LowCardinality(String))`,
+      "session",
+    ),
+    table(
+      "events",
+      `${SESSION}, ${LEG_LABELS}, ${AT}, age_ms Float64, ${text("kind", "name")}, count UInt32,
+      duration_ms Nullable(Float64)`,
+      "kind, session, at",
+    ),
+    table(
+      "evidence",
+      `${SESSION}, ${LEG_LABELS}, ${AT}, band UInt32, duration_ms Float64, shadows Array(LowCardinality(String)),
+      primary String CODEC(ZSTD(1)), shadow Nullable(String) CODEC(ZSTD(1))`,
+      "leg, step, at",
+    ),
+    table("drops", `${AT}, ${text("reason")}, count UInt64`, "at"),
+  ],
+];
+
+/** `run` executes one statement and gives its result as tab-separated text. */
+export async function migrate(run: (sql: string) => Promise<string>, migrations = MIGRATIONS): Promise<void> {
+  await run(`CREATE DATABASE IF NOT EXISTS ${DATABASE}`);
+  await run(`USE ${DATABASE}`);
+  await run("CREATE TABLE IF NOT EXISTS schema_version (version UInt32) ENGINE = MergeTree ORDER BY version");
+  const found = Number(await run("SELECT max(version) FROM schema_version"));
+  if (found > migrations.length) {
+    throw new InputError(
+      "store_too_new",
+      `the store has schema version ${found}, and this Understudy knows up to ${migrations.length}. ` +
+        "Upgrade Understudy, or use another data folder.",
+    );
+  }
+  for (let version = found + 1; version <= migrations.length; version++) {
+    for (const statement of migrations[version - 1]!) await run(statement);
+    await run(`INSERT INTO schema_version VALUES (${version})`);
+  }
+}
+
+export function columnOf(field: string): string {
+  return field.replace(/[A-Z]/g, (capital) => `_${capital.toLowerCase()}`);
+}
+
+/** One line of JSONEachRow. Labels become columns of their own; an object meant for a String column stays JSON. */
+export function rowOf({ labels, at, ...rest }: { at: number; labels?: object }): string {
+  const fields = Object.entries({ ...labels, ...rest, at: new Date(Math.round(at)) });
+  return JSON.stringify(Object.fromEntries(fields.map(([field, value]) => [columnOf(field), value])));
+}
