@@ -59,7 +59,7 @@ export class FrameLevels {
     }
     this.#offset += taken;
     if (taken === this.#frameBytes) {
-      this.#measure(bytes, offset);
+      this.levelDb = this.#measure(bytes, offset, taken);
       return true;
     }
     this.#partial ??= new Uint8Array(this.#frameBytes);
@@ -69,7 +69,7 @@ export class FrameLevels {
       return this.next();
     }
     this.#partialBytes = 0;
-    this.#measure(this.#partial, 0);
+    this.levelDb = this.#measure(this.#partial, 0, this.#frameBytes);
     return true;
   }
 
@@ -78,15 +78,20 @@ export class FrameLevels {
     this.#partialBytes = this.#table ? 0 : this.#partialBytes % 2;
   }
 
+  /** The level of the audio that waits for the rest of its frame. */
+  protected partialLevelDb(): number {
+    return this.#partialBytes < 2 ? -Infinity : this.#measure(this.#partial!, 0, this.#partialBytes);
+  }
+
   /** How far into the frame the sound first exceeds a level; 0 if no single point does. */
-  riseMs(aboveDb: number): number {
+  protected riseMs(aboveDb: number): number {
     const limit = Math.sqrt(FULL_SCALE_POWER * Math.exp(aboveDb / DB_PER_NEPER));
     // The frame's mean includes the sound itself, so the first point is the better guess at the resting value.
     const point = points.findIndex((sample) => Math.abs(sample - points[0]!) > 2 * limit);
     return point <= 1 ? 0 : (point / POINTS) * FRAME_MS;
   }
 
-  isTone(): boolean {
+  protected isTone(): boolean {
     const mean = this.#sum / POINTS;
     let peak = 0;
     for (const sample of points) peak = Math.max(peak, Math.abs(sample - mean));
@@ -103,9 +108,9 @@ export class FrameLevels {
     this.#format = format;
   }
 
-  #measure(bytes: Uint8Array, start: number): void {
+  #measure(bytes: Uint8Array, start: number, length: number): number {
     const table = this.#table;
-    const samples = table ? this.#frameBytes : this.#frameBytes >> 1;
+    const samples = table ? length : length >> 1;
     let sum = 0;
     let squares = 0;
     for (let point = 0; point < POINTS; point++) {
@@ -119,6 +124,6 @@ export class FrameLevels {
     }
     this.#sum = sum;
     const power = squares / POINTS - (sum / POINTS) ** 2;
-    this.levelDb = DB_PER_NEPER * Math.log((power + LEAST_POWER) / FULL_SCALE_POWER);
+    return DB_PER_NEPER * Math.log((power + LEAST_POWER) / FULL_SCALE_POWER);
   }
 }

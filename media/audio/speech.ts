@@ -73,6 +73,11 @@ export class SpeechDetector extends FrameLevels {
     return true;
   }
 
+  /** Whether the end of the latest chunk, too short to be a frame yet, could be the start of a sound. */
+  mayBegin(): boolean {
+    return this.partialLevelDb() > this.#floorDb + MARGIN_DB;
+  }
+
   /** Ends any speech at once, for a stream that stopped without trailing silence. */
   cut(): void {
     this.speaking = false;
