@@ -127,6 +127,7 @@ export class Conversation {
         this.#lastInput = "speech";
         return this.#detectsTurnsAlone() ? this.#port.dropped("own_turns") : this.#pass(event);
       case "cancel":
+        if (!this.#pairing.to.continuous) this.#nextReply = undefined;
         if (this.#pairing.to.continuous || this.#shadowIs === "idle") return this.#port.dropped("own_turns");
         this.#shadowIs = "idle";
         return this.#pass(event);
@@ -157,7 +158,7 @@ export class Conversation {
 
   /** The caller ends turns by hand, and the shadow ends them by itself. */
   #detectsTurnsAlone(): boolean {
-    return this.#pairing.to.continuous || (this.primary.manualTurns === true && !this.shadow.manualTurns);
+    return this.#pairing.to.continuous || (this.primary.manualTurns === true && this.shadow.manualTurns === false);
   }
 
   #text(event: Of<"text">): void {

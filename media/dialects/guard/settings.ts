@@ -30,10 +30,11 @@ function fieldNames(fields: JsonObject, levels = 3): string[] {
   });
 }
 
-function lostInTranslation(primary: SessionSettings, adopted: SessionSettings): string[] {
+function lostInTranslation(primary: SessionSettings, adopted: SessionSettings, effective: SessionSettings): string[] {
   const lost = {
     model: primary.model && !adopted.model,
     voice: primary.voice && !adopted.voice,
+    tools: primary.tools?.length && !effective.tools,
     manual_turns: primary.manualTurns && !adopted.manualTurns,
     client_delegation: primary.delegation === "client" && adopted.delegation !== "client",
   };
@@ -50,13 +51,15 @@ function readBack(to: Dialect, settings: SessionSettings): SessionSettings {
 }
 
 export function translate({ from, to, overlay }: Pairing, primary: SessionSettings): Translation {
-  const adopted = from === to ? primary : to.adopt(primary);
+  // Adopting may copy the instructions to a delegate, which must not keep those that the overlay replaces.
+  const { instructions = primary.instructions } = readBack(to, { native: overlay });
+  const adopted = from === to ? primary : to.adopt({ ...primary, instructions });
   const overlaid = { ...adopted, native: layOver(adopted.native ?? {}, overlay) };
   const effective = readBack(to, overlaid);
   return {
     // The overlay may have replaced the tool that the choice names, and reading back has repaired that.
     settings: defined({ ...overlaid, toolChoice: effective.toolChoice }),
     effective,
-    untranslated: from === to ? [] : lostInTranslation(primary, adopted),
+    untranslated: from === to ? [] : lostInTranslation(primary, adopted, effective),
   };
 }

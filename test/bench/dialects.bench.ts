@@ -1,0 +1,59 @@
+// The cost of reading and writing one 20 ms audio message, beside the other ways to do it.
+import { DIALECTS } from "../../media/dialects/registry.ts";
+import { seeded } from "../../media/random.ts";
+
+const random = seeded(1);
+const audio = Buffer.from(Array.from({ length: 960 }, () => random() * 256));
+const target = Buffer.alloc(2048);
+
+/** The best of several rounds, which is the one least disturbed by other work. */
+function microseconds(run: () => unknown, calls = 50_000) {
+  const rounds = Array.from({ length: 7 }, () => {
+    const startMs = performance.now();
+    for (let call = 0; call < calls; call++) if (!run()) throw new Error("The message was not read");
+    return ((performance.now() - startMs) * 1000) / calls;
+  });
+  return Number(Math.min(...rounds).toFixed(2));
+}
+
+const SIXTETS = new Int8Array(256).fill(-1);
+Buffer.from("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/").forEach((c, i) => (SIXTETS[c] = i));
+
+function tableDecode(text: Buffer) {
+  let invalid = 0;
+  for (let at = 0, out = 0; at < text.length; at += 4) {
+    const bits =
+      (SIXTETS[text[at]!]! << 18) |
+      (SIXTETS[text[at + 1]!]! << 12) |
+      (SIXTETS[text[at + 2]!]! << 6) |
+      SIXTETS[text[at + 3]!]!;
+    invalid |= bits;
+    target[out++] = bits >> 16;
+    target[out++] = bits >> 8;
+    target[out++] = bits;
+  }
+  return invalid >= 0;
+}
+
+const rows = Object.values(DIALECTS).flatMap((dialect) =>
+  (["in", "out"] as const).map((direction) => {
+    const encoder = direction === "in" ? dialect.clientEncoder() : dialect.serverEncoder();
+    const [fields] = encoder.encode({ kind: "audio", audio });
+    const message = dialect.serialize(fields!);
+    const key = direction === "in" ? "audio" : "delta";
+    return {
+      message: `${dialect.name} ${direction}`,
+      bytes: message.length,
+      "read µs": microseconds(() => dialect.readAudio(direction, message, 0, message.length)),
+      "target µs": "about 1",
+      "JSON.parse µs": microseconds(() => Buffer.from(JSON.parse(message.toString())[key], "base64")),
+      "write µs": microseconds(() => encoder.writeAudio(audio, target, 0)),
+      "JSON.stringify µs": microseconds(() =>
+        target.write(JSON.stringify({ ...fields, [key]: audio.toString("base64") })),
+      ),
+    };
+  }),
+);
+console.table(rows);
+const base64 = Buffer.from(audio.toString("base64"));
+console.log(`The base64 alone, by a table in JavaScript: ${microseconds(() => tableDecode(base64))} µs`);
