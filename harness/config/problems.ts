@@ -1,21 +1,24 @@
 // Turns the schema's complaints into words that name the fix.
-import { z } from "zod";
+import type { z } from "zod";
+import { jsonSchemaOf, schemasAt } from "./json-schema.ts";
 import type { Path, Problem } from "./source.ts";
-
-type JsonSchema = z.core.JSONSchema.JSONSchema;
 
 const KINDS: Record<string, string> = {
   array: "a list",
   boolean: "true or false",
   int: "a whole number",
+  integer: "a whole number",
   number: "a number",
   object: "keys and values",
   record: "keys and values",
   string: "text",
 };
 
+const NO_FORM_FITS = "has none of the forms that it may take";
+
 /** For `parse`: words for the commonest complaints, used where a field has none of its own. */
 export const wording: z.core.$ZodErrorMap = (issue) => {
+  if (issue.code === "invalid_union") return issue.errors.length > 0 ? NO_FORM_FITS : undefined;
   if (issue.code !== "invalid_type") return undefined;
   const expected = `expected ${KINDS[issue.expected] ?? issue.expected}`;
   if (issue.input === null) return `${expected}, but it is empty. Give it a value, or remove it`;
@@ -23,12 +26,12 @@ export const wording: z.core.$ZodErrorMap = (issue) => {
   return issue.expected === "string" && typeof issue.input !== "object" ? `${expected}. Put it in quotes` : expected;
 };
 
-export function valueAt(root: unknown, path: Path): unknown {
+function valueAt(root: unknown, path: Path): unknown {
   return path.reduce((node, key) => (node as Record<PropertyKey, unknown> | null | undefined)?.[key], root);
 }
 
 export function problemsOf(issues: readonly z.core.$ZodIssue[], schema: z.ZodType, input: unknown): Problem[] {
-  const published = z.toJSONSchema(schema, { io: "input", unrepresentable: "any" });
+  const published = jsonSchemaOf(schema);
 
   function explain(issue: z.core.$ZodIssue, above: Path): Problem[] {
     const path = [...above, ...issue.path];
@@ -45,24 +48,16 @@ export function problemsOf(issues: readonly z.core.$ZodIssue[], schema: z.ZodTyp
       return [{ path, text: `not allowed. ${suggest(String(value), issue.values.map(String), "values")}` }];
     }
     if (issue.code === "invalid_key") return issue.issues.map(({ message }) => ({ path, text: message }));
-    if (issue.code === "invalid_union") {
-      const fitting = issue.errors.filter((form) => form.every((it) => it.code !== "invalid_type" || it.path.length));
-      if (fitting.length === 1) return fitting[0]!.flatMap((inner) => explain(inner, path));
+    if (issue.code === "invalid_union" && issue.message === NO_FORM_FITS) {
+      const fitting = issue.errors.find((form) => form.every((it) => it.code !== "invalid_type" || it.path.length > 0));
+      if (fitting) return fitting.flatMap((inner) => explain(inner, path));
+      const kinds = schemasAt(published, path).flatMap(({ type }) => [type ?? []].flat().map((it) => KINDS[it] ?? it));
+      return [{ path, text: `expected ${[...new Set(kinds)].join(", or ")}` }];
     }
     return [{ path, text: issue.message }];
   }
 
   return issues.flatMap((issue) => explain(issue, []));
-}
-
-/** Every form that the value at `path` may take. */
-function schemasAt(schema: unknown, path: Path): JsonSchema[] {
-  if (typeof schema !== "object" || schema === null) return [];
-  const node = schema as JsonSchema;
-  const forms = [...(node.anyOf ?? []), ...(node.oneOf ?? []), ...(node.allOf ?? [])];
-  const [key, ...rest] = path;
-  const child = typeof key === "number" ? node.items : (node.properties?.[String(key)] ?? node.additionalProperties);
-  return [...(key === undefined ? [node] : schemasAt(child, rest)), ...forms.flatMap((form) => schemasAt(form, path))];
 }
 
 /** Names the nearest of `known` if `given` looks like a slip for it, and otherwise lists them all. */

@@ -1,7 +1,7 @@
 // A YAML or JSON file with the line of every key, and `${NAME}` read from the environment.
 // It does without the schema, so that commands that only look for a running `serve` start quickly.
 import { readFileSync } from "node:fs";
-import { isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, type Document, type YAMLError } from "yaml";
+import { isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit, type Document, type YAMLError } from "yaml";
 import { InputError, messageOf } from "../../media/errors.ts";
 
 export type Path = readonly PropertyKey[];
@@ -46,16 +46,19 @@ export class Source {
   /** The whole file as plain data. */
   value(): unknown {
     const [error] = [...this.#document.errors, ...this.#document.warnings];
-    if (error) {
-      const { line, col } = this.#lines.linePos(error.pos[0]);
-      const text = SYNTAX_HINTS[error.code] ?? error.message.split(": ")[0];
-      throw new InputError("config_syntax", `${this.file}:${line}:${col}: not valid YAML or JSON: ${text}`);
-    }
+    if (error) throw this.#syntaxError(error.pos[0], SYNTAX_HINTS[error.code] ?? error.message.split(": ")[0]!);
+    visit(this.#document, {
+      Alias: (_, alias, above) => {
+        const target = alias.resolve(this.#document);
+        if (target && !above.includes(target)) return;
+        const text = "this alias has no finished anchor before it; quote a value that starts with *";
+        throw this.#syntaxError(alias.range?.[0], text);
+      },
+    });
     try {
       return this.#document.toJS();
-    } catch (cause) {
-      const text = "an alias (*name) has no anchor before it, or expands too far; quote a value that starts with *";
-      throw new InputError("config_syntax", `${this.file}: not valid YAML: ${text}`, { cause });
+    } catch (error) {
+      throw this.#syntaxError(undefined, messageOf(error));
     }
   }
 
@@ -86,6 +89,11 @@ export class Source {
     const more = lines.splice(MAX_PROBLEMS_SHOWN).length;
     if (more > 0) lines.push(`and ${more} more`);
     return new InputError("config_invalid", lines.join("\n"));
+  }
+
+  #syntaxError(offset: number | undefined, text: string): InputError {
+    const { line, col } = this.#lines.linePos(offset ?? 0);
+    return new InputError("config_syntax", `${this.file}:${line}:${col}: not valid YAML or JSON: ${text}`);
   }
 }
 
