@@ -10,7 +10,7 @@ import { lagMs, meanOverTurns, TurnsApart } from "./turns.ts";
 import type { Decision, GateResult, Inapplicable, Reason, Verdict, VerdictState } from "./verdict.ts";
 import { percentText, sessionsText } from "./words.ts";
 
-/** A test with this part of the evidence that would fail it holds up a pass, and may explain a wider failure. */
+/** A test with this part of the evidence that would fail it holds up a pass and a ramp. */
 const SUSPICION = 0.4;
 /** What an early step needs where there is no median gate to pass. */
 const LEAST_SESSIONS = 10;
@@ -130,7 +130,7 @@ export class Judge {
       ...decision,
       sessions: this.#sessions,
       leftOut: this.#leftOut,
-      engines: this.#slices.engineCount,
+      engines: this.#slices.engines.length,
       reasons,
       gates: [...gates, ...this.#inapplicable],
     };
@@ -143,11 +143,13 @@ export class Judge {
   /** For each gate that fails somewhere, how far the failure reaches. */
   #extents(): Map<Gate, Extent> {
     const extents = new Map<Gate, Extent>();
-    if (this.#suspects.size === 0) return extents;
-    for (const overall of this.#slices.overall.tests) {
-      const suspects = [...this.#suspects].filter(({ gate }) => gate === overall.gate);
-      if (suspects.some((test) => test.fails)) extents.set(overall.gate, locate(overall, suspects));
-    }
+    const failing = this.#failing();
+    this.#slices.overall.tests.forEach((overall, index) => {
+      const own = failing.filter(({ gate }) => gate === overall.gate);
+      if (own.length === 0) return;
+      const engines = this.#slices.engines.map(({ tests }) => tests[index]!);
+      extents.set(overall.gate, locate(own, overall, engines));
+    });
     return extents;
   }
 

@@ -5,7 +5,9 @@ import { type Moments, noMoments, type Test } from "./slices.ts";
 /** The other engines need this many sessions before they are taken to be healthy. */
 const LEAST_SESSIONS = 5;
 const STANDARD_ERRORS = 2;
-/** The search for an engine ends once a failure has this many times the evidence that proved it. */
+/** The evidence that makes an engine worth waiting for: about three bad sessions in a row. */
+const HINT = 1;
+/** The search for an engine ends once a failure has this many times the evidence that proved it, for each suspect. */
 const PATIENCE = 3;
 
 /** `locating`: the failure seems to come from some engines, and a few more sessions will tell. */
@@ -45,9 +47,8 @@ function restOf(test: Test, engines: Set<string>): "healthy" | "sick" | "unclear
 
 const enginesOf = (tests: Test[]): Set<string> => new Set(tests.flatMap(({ slice }) => slice.label.engine ?? []));
 
-/** `suspects` are all of the gate's tests that fail or are well on the way; at least one fails. */
-export function locate(overall: Test, suspects: Test[]): Extent {
-  const failing = suspects.filter((test) => test.fails);
+/** Takes one gate's tests: those that fail, the overall one, and each engine's. */
+export function locate(failing: Test[], overall: Test, engineTests: Test[]): Extent {
   const wider = failing.filter(({ slice }) => slice.label.engine === undefined);
   const explainedBy = (engines: Set<string>): boolean =>
     wider.every((test) => {
@@ -59,8 +60,8 @@ export function locate(overall: Test, suspects: Test[]): Extent {
   const proven = enginesOf(failing);
   if (proven.size > 0 && restOf(overall, proven) === "healthy" && explainedBy(proven)) return "engines";
 
-  const suspected = enginesOf(suspects);
+  const suspected = enginesOf(engineTests.filter(({ against }) => against >= HINT));
   const rest = restOf(overall, suspected);
-  const patient = failing.every((test) => test.against < PATIENCE * test.proof);
+  const patient = failing.every((test) => test.against < PATIENCE * suspected.size * test.proof);
   return patient && (rest === "healthy" || rest === "unclear") && explainedBy(suspected) ? "locating" : "wide";
 }

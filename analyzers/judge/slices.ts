@@ -22,11 +22,9 @@ const EARLY_SLICES = 20;
 const partOfKind = (earlier: number): number =>
   EARLY_SLICES / ((EARLY_SLICES + earlier) * (EARLY_SLICES + earlier + 1));
 
-/** The median gate, which finds most faults, gets half. */
-function partOfGate(gate: Gate, gates: Gate[]): number {
-  if (gates.length === 1 || !gates.some(({ name }) => name === MEDIAN_GATE)) return 1 / gates.length;
-  return gate.name === MEDIAN_GATE ? 0.5 : 0.5 / (gates.length - 1);
-}
+/** The two gates on reply time find most faults, so they get most of a slice's budget. Any other weighs 1. */
+const GATE_WEIGHTS: Record<string, number> = { [MEDIAN_GATE]: 9, responseTail: 6 };
+const weightOf = ({ name }: Gate): number => GATE_WEIGHTS[name] ?? 1;
 
 export interface Moments {
   count: number;
@@ -79,7 +77,8 @@ export class Slice {
 
   constructor(label: SliceLabel, gates: Gate[], risk: number) {
     this.label = label;
-    this.tests = gates.map((gate) => new Test(gate, this, risk * partOfGate(gate, gates)));
+    const weights = gates.reduce((sum, gate) => sum + weightOf(gate), 0);
+    this.tests = gates.map((gate) => new Test(gate, this, (risk * weightOf(gate)) / weights));
   }
 }
 
@@ -100,8 +99,8 @@ export class Slices {
     this.overall = new Slice({}, gates, risk * OVERALL_BUDGET);
   }
 
-  get engineCount(): number {
-    return this.#byKind.engine.size;
+  get engines(): Slice[] {
+    return [...this.#byKind.engine.values()];
   }
 
   hasEngine(engine: string): boolean {
