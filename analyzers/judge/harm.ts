@@ -6,8 +6,9 @@ import type { EvidenceRecord, LegEvidence } from "../../telemetry/records.ts";
 import { endedByRouter, FAULTS, type Gate, limitGate, pairedGates } from "./gates.ts";
 import type { JudgeSettings } from "./settings.ts";
 import { proofAt, Tally } from "./tally.ts";
+import { Trial } from "./trial.ts";
 import type { Reason } from "./verdict.ts";
-import { effectText, percentText } from "./words.ts";
+import { effectText, percentText, stretchText } from "./words.ts";
 
 /** How many of the latest sessions before a launch are worth passing as `before`. */
 export const BASELINE_SESSIONS = 2000;
@@ -37,18 +38,17 @@ export interface HarmVerdict {
 
 interface Check {
   gate: Gate;
-  tally: Tally;
-  proof: number;
+  trial: Trial;
   /** The share before shadowing, for a check against that time. */
   baseline?: number;
 }
 
 const usable = ({ shadow, band, primary }: EvidenceRecord): boolean => !shadow && band === 0 && !endedByRouter(primary);
 
-function feed(checks: Pick<Check, "gate" | "tally">[], leg: LegEvidence, other: LegEvidence): void {
-  for (const { gate, tally } of checks) {
+function feed(checks: Check[], leg: LegEvidence, other: LegEvidence): void {
+  for (const { gate, trial } of checks) {
     const score = gate.score(leg, other, 0);
-    if (score !== undefined) tally.add(score);
+    if (score !== undefined) trial.add(score);
   }
 }
 
@@ -68,7 +68,7 @@ function samplingChecks({ harm, gates }: JudgeSettings, risk: number): Check[] {
     },
     "unsampled sessions",
   );
-  return compared.map((gate) => ({ gate, tally: new Tally(gate), proof: proofAt(risk / compared.length) }));
+  return compared.map((gate) => ({ gate, trial: new Trial(gate, risk / compared.length) }));
 }
 
 /** Each limit is the most that the earlier share could have been, plus the margin: a short baseline only costs power. */
@@ -87,18 +87,18 @@ function baselineChecks({ harm, gates }: JudgeSettings, before: LegEvidence[], r
     ...slowGate("response", 0.5, harm.by),
     ...slowGate("responseTail", TAIL_QUANTILE, harm.tailBy),
     ...FAULTS.map((metric) => ({ ...limitGate({ metric, max: harm.margin }, gates), name: metric })),
-  ].map((gate) => ({ gate, tally: new Tally(gate) }));
-  for (const leg of before) feed(limits, leg, leg);
-
+  ];
   // Half of the risk is that the baseline's bound is wrong, and half that the test against it is.
-  const proof = proofAt(risk / limits.length / 2);
+  const riskEach = risk / limits.length / 2;
   return limits.flatMap((limit) => {
-    const earlier = limit.tally.effect({ above: proof, below: proof });
+    const tally = new Tally(limit);
+    for (const score of before.flatMap((leg) => limit.score(leg, leg, 0) ?? [])) tally.add(score);
+    const earlier = tally.effect({ above: proofAt(riskEach), below: proofAt(riskEach) });
     if (!earlier) return [];
     // Half of all turns were slower than the median itself, so only more than half shows that it moved by `harm.by`.
-    const least = limit.gate.name === "response" ? 0.5 : 0;
-    const gate = { ...limit.gate, margin: Math.max(least, earlier.interval[1] + limit.gate.margin) };
-    return gate.margin < 1 ? [{ gate, tally: new Tally(gate), proof, baseline: earlier.estimate }] : [];
+    const least = limit.name === "response" ? 0.5 : 0;
+    const gate = { ...limit, margin: Math.max(least, earlier.interval[1] + limit.margin) };
+    return gate.margin < 1 ? [{ gate, trial: new Trial(gate, riskEach), baseline: earlier.estimate }] : [];
   });
 }
 
@@ -143,9 +143,7 @@ export class HarmWatch {
   }
 
   verdict(): HarmVerdict {
-    const reasons = [...this.#sampling, ...this.#baseline]
-      .filter(({ tally, proof }) => tally.evidence("above") >= proof)
-      .map(reasonFor);
+    const reasons = [...this.#sampling, ...this.#baseline].filter(({ trial }) => trial.fails).map(reasonFor);
     return {
       harmed: reasons.length > 0,
       reasons,
@@ -156,12 +154,14 @@ export class HarmWatch {
   }
 }
 
-function reasonFor({ gate, tally, proof, baseline }: Check): HarmReason {
+function reasonFor({ gate, trial, baseline }: Check): HarmReason {
+  const { tally, proof } = trial.worst;
+  const sessions = stretchText(trial, trial.worst);
   const effect = tally.effect({ above: proof, below: proof })!;
   if (baseline === undefined) {
-    const text = effectText("On the primary's sampled sessions", gate, effect, tally.count);
+    const text = effectText("On the primary's sampled sessions", gate, effect, sessions);
     return { gate: gate.name, comparedWith: "unsampled", ...effect, text };
   }
-  const text = `${effectText("On the primary", gate, effect, tally.count)} Before shadowing it was ${percentText(baseline)}.`;
+  const text = `${effectText("On the primary", gate, effect, sessions)} Before shadowing it was ${percentText(baseline)}.`;
   return { gate: gate.name, comparedWith: "before", ...effect, text };
 }

@@ -1,6 +1,6 @@
 // Judges one shadow against the primary from evidence records. It may be asked after every record.
 import type { EvidenceRecord } from "../../telemetry/records.ts";
-import { passes, reasonFor, resultFor } from "./findings.ts";
+import { passes, reasonFor, resultFor, suspect } from "./findings.ts";
 import { endedByRouter, type Gate, limitGate, MEDIAN_GATE, pairedGates } from "./gates.ts";
 import { type Extent, locate } from "./locate.ts";
 import type { JudgeSettings } from "./settings.ts";
@@ -10,8 +10,6 @@ import { lagMs, meanOverTurns, TurnsApart } from "./turns.ts";
 import type { Decision, GateResult, Inapplicable, Reason, Verdict, VerdictState } from "./verdict.ts";
 import { percentText, sessionsText } from "./words.ts";
 
-/** A test with this part of the evidence that would fail it holds up a pass and a ramp. */
-const SUSPICION = 0.4;
 /** What an early step needs where there is no median gate to pass. */
 const LEAST_SESSIONS = 10;
 const MOST_REASONS = 20;
@@ -24,7 +22,7 @@ export interface JudgeOptions {
 
 const isQuota = (test: Test): boolean => test.gate.metric === "quota";
 const onEngine = (test: Test): boolean => test.slice.label.engine !== undefined;
-const overMargin = (test: Test): boolean => (test.tally.mean ?? -Infinity) > test.gate.margin;
+const overMargin = (test: Test): boolean => suspect(test) || (test.whole.tally.mean ?? -Infinity) > test.gate.margin;
 
 export class Judge {
   readonly #shadow: string;
@@ -79,7 +77,7 @@ export class Judge {
       for (const { tests } of slices) {
         const test = tests[index]!;
         test.add(score, engine);
-        if (test.against >= SUSPICION * test.proof && !isQuota(test)) this.#suspects.add(test);
+        if (suspect(test) && !isQuota(test)) this.#suspects.add(test);
         else this.#suspects.delete(test);
       }
     });
@@ -179,7 +177,7 @@ export class Judge {
   #whyFailed({ confinedTo }: Decision): Reason[] {
     if (confinedTo.length === 0) {
       const failing = this.#failing().toSorted(
-        (a, b) => Number(onEngine(a)) - Number(onEngine(b)) || b.tally.count - a.tally.count,
+        (a, b) => Number(onEngine(a)) - Number(onEngine(b)) || b.whole.tally.count - a.whole.tally.count,
       );
       return this.#explain(failing);
     }

@@ -1,7 +1,7 @@
 // The groups of sessions that are each tested on their own, and the part of the error budget that each gets.
 import type { EvidenceRecord } from "../../telemetry/records.ts";
 import { type Gate, MEDIAN_GATE } from "./gates.ts";
-import { proofAt, Tally } from "./tally.ts";
+import { partAfter, Trial } from "./trial.ts";
 import type { SliceLabel } from "./verdict.ts";
 
 type Kind = keyof SliceLabel;
@@ -15,56 +15,19 @@ const KINDS: Record<Kind, { budget: number; most: number }> = {
 };
 const OVERALL_BUDGET = 0.4;
 
-/** The first this many slices of a kind share half of its budget. */
-const EARLY_SLICES = 20;
-
-/** The part for the slice that appears after `earlier` others. However many appear, the parts sum to under 1. */
-const partOfKind = (earlier: number): number =>
-  EARLY_SLICES / ((EARLY_SLICES + earlier) * (EARLY_SLICES + earlier + 1));
-
 /** The two gates on reply time find most faults, so they get most of a slice's budget. Any other weighs 1. */
 const GATE_WEIGHTS: Record<string, number> = { [MEDIAN_GATE]: 9, responseTail: 6 };
 const weightOf = ({ name }: Gate): number => GATE_WEIGHTS[name] ?? 1;
 
-export interface Moments {
-  count: number;
-  sum: number;
-  squares: number;
-}
-
-export const noMoments = (): Moments => ({ count: 0, sum: 0, squares: 0 });
-
 /** One gate in one slice. */
-export class Test {
+export class Test extends Trial {
   readonly gate: Gate;
   readonly slice: Slice;
-  readonly tally: Tally;
-  /** The evidence that fails it. */
-  readonly proof: number;
-  /** The evidence so far that the slice is outside the margin. */
-  against = 0;
-  /** What each engine put in. The empty name holds engines that are unknown or have no slice. */
-  readonly byEngine = new Map<string, Moments>();
 
   constructor(gate: Gate, slice: Slice, risk: number) {
+    super(gate, risk);
     this.gate = gate;
     this.slice = slice;
-    this.tally = new Tally(gate);
-    this.proof = proofAt(risk);
-  }
-
-  get fails(): boolean {
-    return this.against >= this.proof;
-  }
-
-  add(score: number, engine: string): void {
-    this.tally.add(score);
-    this.against = this.tally.evidence("above");
-    const moments = this.byEngine.get(engine) ?? noMoments();
-    moments.count++;
-    moments.sum += score;
-    moments.squares += score * score;
-    this.byEngine.set(engine, moments);
   }
 }
 
@@ -125,7 +88,7 @@ export class Slices {
     const known = this.#byKind[kind];
     const { budget, most } = KINDS[kind];
     if (value !== "" && !known.has(value) && known.size < most) {
-      known.set(value, new Slice({ [kind]: value }, this.#gates, this.#risk * budget * partOfKind(known.size)));
+      known.set(value, new Slice({ [kind]: value }, this.#gates, this.#risk * budget * partAfter(known.size)));
     }
     return known.get(value);
   }

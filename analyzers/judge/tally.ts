@@ -2,8 +2,7 @@
 //
 // A gambler who stakes a fixed part of their wealth on each score beating the margin cannot expect to gain unless the
 // mean does beat it, so the chance that their wealth ever grows 1/risk times is at most `risk` (Ville's inequality).
-// Wealth is spread over several stakes, which lets the best one for the data dominate. Stakes are fixed, so the
-// order of the scores does not matter.
+// Wealth is spread over several stakes, which lets the best one for the data dominate.
 import type { Effect } from "./verdict.ts";
 
 /** Parts of the most that can be staked without risk of ruin. */

@@ -1,6 +1,7 @@
 // The judge's findings in plain words.
 import { BAND_MS } from "../../telemetry/records.ts";
 import type { Gate } from "./gates.ts";
+import type { Stretch, Trial } from "./trial.ts";
 import type { Effect, SliceLabel } from "./verdict.ts";
 
 export const percentText = (share: number): string =>
@@ -20,11 +21,14 @@ export function placeText({ region, source, engine, band }: SliceLabel): string 
   return `From ${band * minutes} to ${(band + 1) * minutes} minutes into a session`;
 }
 
-export function effectText(place: string, gate: Gate, { estimate, interval }: Effect, sessions: number): string {
+export const stretchText = (trial: Trial, stretch: Stretch): string =>
+  `${stretch === trial.whole ? "" : "the latest "}${sessionsText(stretch.tally.count)}`;
+
+export function effectText(place: string, gate: Gate, { estimate, interval }: Effect, sessions: string): string {
   const [low, high] = interval.map(percentText);
   return (
     `${place}, the share of ${gate.counts} is ${percentText(estimate)} ` +
-    `(interval ${low} to ${high}, ${sessionsText(sessions)}); it must be under ${percentText(gate.margin)}.`
+    `(interval ${low} to ${high}, ${sessions}); it must be under ${percentText(gate.margin)}.`
   );
 }
 
@@ -34,5 +38,5 @@ export const lagText = (lagMs: number): string =>
 export function outlookText(outside: boolean, moreSessions: number | undefined): string {
   if (moreSessions === undefined)
     return "That is too close to the margin to say how many more sessions would settle it.";
-  return `About ${sessionsText(moreSessions)} more like these would show it to be ${outside ? "outside" : "within"} the margin.`;
+  return `About ${moreSessions} more like these would show it to be ${outside ? "outside" : "within"} the margin.`;
 }

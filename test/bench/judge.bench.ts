@@ -1,4 +1,5 @@
 // The judge's error rates and speed of decision, on seeded simulated traffic. An argument scales the number of runs.
+import type { EvidenceRecord } from "../../telemetry/records.ts";
 import {
   launch,
   newJudge,
@@ -117,6 +118,32 @@ function race(): void {
   }
 }
 
+function sessionsOfSickEngine(next: () => EvidenceRecord, judge = newJudge()) {
+  let own = 0;
+  const counted = () => {
+    const record = next();
+    if (record.labels.engine === "e7") own++;
+    return record;
+  };
+  const named = launch(counted, 3000, ["fail"], judge).confinedTo.map(({ engine }) => engine);
+  return { own, named };
+}
+
+function sickRows(launches: { own: number; named: string[] }[], target: string): void {
+  const own = launches.map((run) => run.own);
+  row("its sessions until named: median / 95% / most", [0.5, 0.95, 1].map((q) => quantile(own, q)).join(" / "), target);
+  row(
+    "launches that name it",
+    tally(launches, ({ named }) => named.includes("e7")),
+    "all",
+  );
+  row(
+    "launches that blame a healthy engine",
+    tally(launches, ({ named }) => named.some((engine) => engine !== "e7")),
+    "none",
+  );
+}
+
 function sickEngine(): void {
   heading("One engine in 20 is slow");
   for (const [extraMs, noiseMs, runs, target] of [
@@ -124,33 +151,23 @@ function sickEngine(): void {
     [400, 150, 200, "25"],
     [2000, 40, 200, ""],
   ] as const) {
-    const launches = seeds(runs).map((seed) => {
-      let own = 0;
-      const candidate: Traffic["candidate"] = ({ engine }) => {
-        if (engine === "e7") own++;
-        return () => (engine === "e7" ? extraMs : 0);
-      };
-      const named = launch(sessions(seed, { noiseMs, candidate }), 3000).confinedTo.map(({ engine }) => engine);
-      return { own, named };
-    });
-    const own = launches.map((run) => run.own);
+    const scenario = { noiseMs, ...slowWhere(({ engine }) => engine === "e7", extraMs) };
     console.log(` by ${extraMs} ms, with ${noiseMs} ms of noise`);
-    row(
-      "its sessions until named: median / 95% / most",
-      [0.5, 0.95, 1].map((q) => quantile(own, q)).join(" / "),
+    sickRows(
+      seeds(runs).map((seed) => sessionsOfSickEngine(sessions(seed, scenario))),
       target,
     );
-    row(
-      "launches that name it",
-      tally(launches, ({ named }) => named.includes("e7")),
-      "all",
-    );
-    row(
-      "launches that blame a healthy engine",
-      tally(launches, ({ named }) => named.some((engine) => engine !== "e7")),
-      "none",
-    );
   }
+  const afterCalm = seeds(51).map((seed) => {
+    const { judge } = launch(sessions(-seed), 2000, []);
+    const next = sessions(
+      seed,
+      slowWhere(({ engine }) => engine === "e7", 400),
+    );
+    return sessionsOfSickEngine(next, judge);
+  });
+  console.log(" by 400 ms, from when it has served about 100 sessions well");
+  sickRows(afterCalm, "");
   heading("A wider fault: launches that read it as confined to engines");
   const wide: Record<string, Scenario> = {
     "400 ms slower on all of 20 engines": shift(400),

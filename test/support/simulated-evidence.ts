@@ -124,18 +124,22 @@ export function launch(next: () => EvidenceRecord, most: number, stopAt = ["pass
 }
 
 /** Watches a noisy primary for 2,000 sessions, a fifth of them sampled, or until it is harmed. */
-export function watchPrimary(seed: number, slowMs: (sampled: boolean) => number, sessionsBefore: number) {
+export function watchPrimary(
+  seed: number,
+  slowMs: (sampled: boolean, count: number) => number,
+  sessionsBefore: number,
+) {
   const traffic = { noiseMs: 150, faultRate: 0.002 };
   const calm = sessions(seed, traffic);
   const before = Array.from({ length: sessionsBefore }, () => evidence({ primary: calm().shadow!, shadows: [] }));
   const watch = new HarmWatch({ shadow: SHADOW, settings: judgeSettings.parse({}), before });
-  let sampled = false;
+  let count = 1;
+  const sampled = () => count % 5 === 0;
   // The simulated candidate plays the primary here, since it is the leg that can be slowed.
-  const next = sessions(-seed, { ...traffic, candidate: () => () => slowMs(sampled) });
-  for (let count = 1; count <= 2000 && !watch.verdict().harmed; count++) {
-    sampled = count % 5 === 0;
+  const next = sessions(-seed, { ...traffic, candidate: () => () => slowMs(sampled(), count) });
+  for (; count <= 2000 && !watch.verdict().harmed; count++) {
     const { shadow, labels } = next();
-    watch.add(evidence({ primary: shadow!, shadows: sampled ? [SHADOW] : [] }, { ...labels, leg: "primary" }));
+    watch.add(evidence({ primary: shadow!, shadows: sampled() ? [SHADOW] : [] }, { ...labels, leg: "primary" }));
   }
   return watch.verdict();
 }

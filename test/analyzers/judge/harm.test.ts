@@ -19,6 +19,11 @@ test("harm to every session shows against the time before", () => {
   expect(verdict.reasons[0]!.text).toContain("Before shadowing it was");
 });
 
+test("harm that begins late is found without having to outweigh the calm before it", () => {
+  const verdict = watchPrimary(1, (_, count) => (count > 1800 ? 400 : 0), 500);
+  expect(verdict.reasons[0]!.text).toContain("the latest");
+});
+
 test("harm to sampled sessions shows against unsampled ones", () => {
   expect(comparisons(watchPrimary(1, (sampled) => (sampled ? 400 : 0), 0))).toEqual(["unsampled"]);
 });

@@ -1,14 +1,6 @@
 // Quick versions of the simulations in test/bench/judge.bench.ts.
 import { describe, expect, test } from "vitest";
-import {
-  launch,
-  newJudge,
-  sessions,
-  shift,
-  slowSessions,
-  slowTurns,
-  type Traffic,
-} from "../../support/simulated-evidence.ts";
+import { launch, sessions, shift, slowSessions, slowTurns, type Traffic } from "../../support/simulated-evidence.ts";
 import { sessionsForMannWhitney, Z_98 } from "../../bench/mann-whitney.ts";
 
 const seeds = (count: number) => Array.from({ length: count }, (_, index) => index + 1);
@@ -64,14 +56,4 @@ test("a fail gives the effect, an interval that clears the margin, and the lag",
   expect(reason!.text).toMatch(
     /^Overall, the share of turns over 100 ms slower .*\(interval .* to .*, \d+ sessions\).* [34]\d\d ms slower/,
   );
-});
-
-test("the verdict does not depend on the order of the sessions", () => {
-  const records = Array.from({ length: 200 }, sessions(1, { noiseMs: 200, faultRate: 0.02 }));
-  const [forward, backward] = [records, records.toReversed()].map((ordered) => {
-    const judge = newJudge();
-    for (const record of ordered) judge.add(record);
-    return judge.verdict().gates.map(({ text }) => text);
-  });
-  expect(backward).toEqual(forward);
 });

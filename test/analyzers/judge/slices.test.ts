@@ -61,7 +61,8 @@ describe("a sick engine", () => {
     const { judge, state } = launch(sessions(1), 1000);
     expect(state).toBe("pass");
     for (let session = 0; session < 12; session++) judge.add(evidence({ shadow: leg({ engine: "new", ...slow }) }));
-    expect(judge.verdict()).toMatchObject({ state: "undecided", mayAdvance: false, reasons: [{ engine: "new" }] });
+    expect(judge.verdict()).toMatchObject({ state: "undecided", mayAdvance: false });
+    expect(judge.verdict().reasons[0]).toMatchObject({ engine: "new", moreSessions: 5 });
   });
 });
 
@@ -106,6 +107,29 @@ describe("a wider fault", () => {
     expect(verdict).toMatchObject({ state: "fail", sessions: 30, reasons: [{ band: 2 }] });
     expect(verdict.reasons[0]!.text).toContain("From 10 to 15 minutes");
     expect(verdict.gates[0]).toMatchObject({ sessions: 30, estimate: 0 });
+  });
+});
+
+describe("a fault that begins after 2,000 good sessions", () => {
+  const afterCalm = (scenario: Partial<Traffic>, most: number) =>
+    launch(
+      sessions(2, { engines: 4, ...scenario }),
+      most,
+      ["fail"],
+      launch(sessions(1, { engines: 4 }), 2000, []).judge,
+    );
+
+  test("on one engine is found without having to outweigh them", () => {
+    const { judge, confinedTo } = afterCalm(
+      slowWhere(({ engine }) => engine === "e2", 400),
+      200,
+    );
+    expect(confinedTo).toMatchObject([{ engine: "e2" }]);
+    expect(judge.verdict().reasons[0]!.text).toMatch(/^On engine e2, .* the latest \d+ sessions/);
+  });
+
+  test.each([400, 2000])("of %i ms on every engine is not put down to one", (extraMs) => {
+    expect(afterCalm(shift(extraMs), 50)).toMatchObject({ state: "fail", confinedTo: [] });
   });
 });
 
