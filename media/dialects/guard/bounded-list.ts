@@ -1,13 +1,17 @@
 // The one container that a guard keeps things in, so that neither caller nor backend can make it grow.
 
 const MAX_ENTRIES = 256;
-const MAX_CHARACTERS = 1024 * 1024;
+const MAX_CHARACTERS = 2 * 1024 * 1024;
 
 /** Roughly the length of the value as JSON, without the cost of writing it. */
 function sizeOf(value: unknown): number {
   if (typeof value === "string") return value.length;
   if (typeof value !== "object" || value === null) return 8;
   return Object.entries(value).reduce((sum, [key, inner]) => sum + key.length + sizeOf(inner), 8);
+}
+
+export function isTooLarge(value: object): boolean {
+  return sizeOf(value) > MAX_CHARACTERS;
 }
 
 /** Oldest first. Making room evicts the oldest entries; one that could never fit is itself evicted. */

@@ -2,7 +2,7 @@
 // Each is encoded afresh from neutral events, so nothing that a decoder does not know can pass.
 import type { AudioFormat } from "../../audio/format.ts";
 import type { ClientEvent, Echo, Encoder, ServerEvent, SessionSettings } from "../dialect.ts";
-import { BoundedList } from "./bounded-list.ts";
+import { BoundedList, isTooLarge } from "./bounded-list.ts";
 import { Conversation } from "./conversation.ts";
 import type { GuardPort } from "./port.ts";
 import { mergeSettings, type Pairing, translate, type Translation } from "./settings.ts";
@@ -49,6 +49,8 @@ export class Guard {
     if (this.#state === "closed") return;
     if (event.kind === "unknown") return this.#port.dropped("unknown");
     if (event.kind === "other") return this.#port.dropped("not_allowed");
+    // Encoding it again would hold up the media loop.
+    if (isTooLarge(event)) return this.#port.dropped("overflow");
     if (event.kind === "start" || event.kind === "update") {
       this.#reportRemoved(event.settings);
       return this.#requests.add({ settings: event.settings, eventId: event.eventId, atMs: nowMs });
@@ -147,8 +149,10 @@ export class Guard {
   /** The echo wins. The request fills in what a server does not repeat, such as history. */
   #echoed(echo: Echo, request: SessionSettings = {}): void {
     this.#reportRemoved(echo.settings);
+    const usable = !isTooLarge(echo.settings);
+    if (!usable) this.#port.dropped("overflow");
     const { inputFormat, outputFormat } = echo;
-    const stated = [request, echo.settings].reduce(mergeSettings, this.#conversation.primary);
+    const stated = [request, usable ? echo.settings : {}].reduce(mergeSettings, this.#conversation.primary);
     this.#conversation.primary = { inputFormat, outputFormat, ...stated };
     if (this.#state !== "waiting") this.#update();
   }

@@ -96,5 +96,11 @@ test("unknown and forbidden messages are counted", () => {
 test("what waits for a primary that never starts is bounded", () => {
   const rig = guarded(REALTIME, LIVE);
   for (let index = 0; index < 100; index++) rig.caller(item(userText("x".repeat(100_000))));
-  expect(rig.dropped).toEqual(Array(90).fill("overflow"));
+  expect(rig.dropped).toEqual(Array(80).fill("overflow"));
+});
+
+test("a message too large to encode on the media loop is dropped", () => {
+  const rig = guarded(REALTIME, LIVE).start();
+  rig.caller(item(userText("x".repeat(3_000_000))));
+  expect(rig).toMatchObject({ sent: [], dropped: ["overflow"] });
 });
