@@ -4,6 +4,7 @@ import { judgeSettings } from "../../analyzers/judge/settings.ts";
 import { percent } from "../../media/units.ts";
 import { launchSettings, rampSettings, webhookSettings } from "../../shadow/launch/settings.ts";
 import { checkRouterSettings, routerSettings, routeSettings, shadowSettings } from "../../shadow/router/settings.ts";
+import { meterSettings } from "../../telemetry/meters/settings.ts";
 import { storeSettings } from "../../telemetry/store/settings.ts";
 import { adminSettings } from "../admin/settings.ts";
 import { DEFAULT_DATA } from "./locate.ts";
@@ -34,6 +35,7 @@ export const configSchema = routerSettings
       .min(1)
       .default(DEFAULT_DATA)
       .describe("The folder for the store, the admin token and launch state."),
+    meters: meterSettings.prefault({}).describe("How replies and lateness are measured."),
     store: storeSettings.describe("How long records are kept."),
     workers: z.int().min(1).max(256).optional().describe("Media worker processes. By default, one for each core."),
     logLevel: z
