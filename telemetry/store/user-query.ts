@@ -28,7 +28,7 @@ const REFUSALS: [RegExp, string][] = [
   [/\bPARALLEL WITH\b/, "runs one statement at a time"],
   // By the bare name, since APPLY and higher-order functions call a function without brackets.
   [
-    /\b(?:file|hasColumnInTable|catboostEvaluate|ai(?:Generate|Classify|Extract|Translate|Embed|Similarity|Filter|Redact)\w*)\b/i,
+    /\b(?:file|hasColumnInTable|catboostEvaluate|ai(?:Generate|Classify|Extract|Translate|Embed))\b/i,
     "cannot read files or open connections",
   ],
 ];

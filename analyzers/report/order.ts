@@ -1,0 +1,23 @@
+// The order of a report's rows: what a caller notices first, then its causes.
+import { PRIMARY } from "../../telemetry/records.ts";
+import type { ByKey, Row } from "./report.ts";
+
+const METRICS = `response yield late frame network queue inference encode unattributed uplink router
+  setup setup.connect setup.tls setup.upgrade setup.ready setup.catchup teardown delegation handoff compaction`.split(/\s+/);
+
+/** Numeric, so that e2 comes before e10 and age bands fall in order. */
+const { compare } = new Intl.Collator("en", { numeric: true });
+
+/** A part of setup that is not listed goes with the last that is. */
+function rank(metric: string): number {
+  return METRICS.indexOf(METRICS.includes(metric) ? metric : "setup.catchup");
+}
+
+export function compareLegs(a: string, b: string): number {
+  return Number(b === PRIMARY) - Number(a === PRIMARY) || compare(a, b);
+}
+
+export function compareRows(by: ByKey[], a: Row, b: Row): number {
+  const metrics = rank(a.metric) - rank(b.metric) || compare(a.metric, b.metric);
+  return by.reduce((order, key) => order || compare(a[key]!, b[key]!), metrics) || compareLegs(a.leg, b.leg);
+}
