@@ -39,6 +39,9 @@ function summarise(figures: Figures, { cohort, leg, sessions }: SessionCount): L
     sum(figures.frames.filter(own).map((group) => group[field]));
   const standIns = sum(Object.values(named("stand_in")));
   const results = standIns + sum(Object.values(named("tool_result")));
+  const missed = counted.filter(
+    ({ kind, name }) => name === "frames_missed" && ["handoff", "compaction"].includes(kind),
+  );
   return {
     leg,
     sessions,
@@ -49,6 +52,7 @@ function summarise(figures: Figures, { cohort, leg, sessions }: SessionCount): L
     drops: named("drop"),
     ...(leg !== PRIMARY && results > 0 && { standInShare: standIns / results }),
     ...(frames("audible") > 0 && { lateShare: frames("late") / frames("audible") }),
+    ...(missed.length > 0 && { missedFrames: sum(missed.map(({ count }) => count)) }),
     spoiledFrames: frames("spoiled"),
   };
 }
@@ -75,7 +79,9 @@ export async function buildReport(query: Query, options: ReportOptions = {}): Pr
     frameGroups(scope, sample),
     recordRows(scope),
     tallies(scope),
-    scope.ask<{ reason: string; lost: number }>(`SELECT reason, sum(count) AS lost FROM ${scope.where("drops")} GROUP BY reason`),
+    scope.ask<{ reason: string; lost: number }>(
+      `SELECT reason, sum(count) AS lost FROM ${scope.where("drops")} GROUP BY reason`,
+    ),
   ]);
   const figures = { counts, frames, tallies: tallied, rows: [...records, ...frames.flatMap(({ rows }) => rows)] };
 

@@ -13,7 +13,9 @@ const SAMPLE_DIGITS = 4;
 /** The share of sessions whose frames are enough; absent if that is all of them. */
 export async function frameSample(scope: Scope, counts: SessionCount[]): Promise<number | undefined> {
   const [stored] = await scope.ask<{ runs: number }>(`SELECT count() AS runs FROM ${scope.where("frame_runs")}`);
-  const shares = counts.map(({ leg, cohort, sessions }) => (leg === "primary" && cohort !== "all" ? 0 : LEAST_SESSIONS / sessions));
+  const shares = counts.map(({ leg, cohort, sessions }) =>
+    leg === "primary" && cohort !== "all" ? 0 : LEAST_SESSIONS / sessions,
+  );
   const share = Math.max(MOST_RUNS / stored!.runs, ...shares);
   return share < 0.5 ? Math.ceil(share * 16 ** SAMPLE_DIGITS) / 16 ** SAMPLE_DIGITS : undefined;
 }
@@ -46,7 +48,9 @@ export async function frameGroups(scope: Scope, sample: number | undefined): Pro
         SELECT session, leg, ${scope.slice()} AS slice,
           arrayCount(flag -> bitAnd(flag, ${FRAME_FLAGS.spoiled}) > 0, flags) AS spoiled_frames,
           ${each(
-            (metric) => `arrayMap(ms -> assumeNotNull(ms), arrayFilter((ms, flag) -> ms IS NOT NULL AND bitAnd(flag, ${FRAME_FLAGS.spoiled}) = 0,
+            (
+              metric,
+            ) => `arrayMap(ms -> assumeNotNull(ms), arrayFilter((ms, flag) -> ms IS NOT NULL AND bitAnd(flag, ${FRAME_FLAGS.spoiled}) = 0,
               ${metric}_ms, arrayResize(flags, length(${metric}_ms)))) AS ${metric}_kept`,
           )}
         FROM ${scope.where("frame_runs")} ${bound ? `AND session < '${bound}'` : ""}
@@ -58,7 +62,17 @@ export async function frameGroups(scope: Scope, sample: number | undefined): Pro
       const [count, values] = metrics[metric];
       if (count === 0) return [];
       const quantiles = Object.fromEntries(Object.keys(LEVELS).map((level, index) => [level, values[index]]));
-      return [{ cohort, leg, slice, metric, count, ...quantiles, ...(metric === "late" && { lateShare: lateFrames / count }) }];
+      return [
+        {
+          cohort,
+          leg,
+          slice,
+          metric,
+          count,
+          ...quantiles,
+          ...(metric === "late" && { lateShare: lateFrames / count }),
+        },
+      ];
     });
     return { cohort, leg, slice, rows, spoiled, audible: metrics.late[0], late: lateFrames };
   });

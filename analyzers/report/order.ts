@@ -3,14 +3,16 @@ import { PRIMARY } from "../../telemetry/records.ts";
 import type { ByKey, Row } from "./report.ts";
 
 const METRICS = `response yield late frame network queue inference encode unattributed uplink router
-  setup setup.connect setup.tls setup.upgrade setup.ready setup.catchup teardown delegation handoff compaction`.split(/\s+/);
+  setup setup.connect setup.tls setup.upgrade setup.ready setup.catchup teardown delegation handoff compaction`.split(
+  /\s+/,
+);
 
 /** Numeric, so that e2 comes before e10 and age bands fall in order. */
 const { compare } = new Intl.Collator("en", { numeric: true });
 
-/** A part of setup that is not listed goes with the last that is. */
+/** A part that is not listed, such as `handoff.warmup`, goes with its whole. */
 function rank(metric: string): number {
-  return METRICS.indexOf(METRICS.includes(metric) ? metric : "setup.catchup");
+  return METRICS.indexOf(METRICS.includes(metric) ? metric : metric.split(".")[0]!);
 }
 
 export function compareLegs(a: string, b: string): number {

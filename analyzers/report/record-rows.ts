@@ -35,7 +35,7 @@ export async function recordRows(scope: Scope): Promise<Measured[]> {
       FROM ${scope.where("legs")}`,
     `SELECT session, leg, ${scope.slice("duration_ms")}, 'teardown', teardown_ms, 0
       FROM ${scope.where("legs")} AND end NOT IN (${ROUTER_ENDS.join(", ")})`,
-    `SELECT session, leg, ${scope.slice()}, toString(kind), duration_ms, 0
+    `SELECT session, leg, ${scope.slice()}, if(name = '', toString(kind), concat(kind, '.', name)), duration_ms, 0
       FROM ${scope.where("events")} AND kind IN ('delegation', 'handoff', 'compaction')`,
   ];
   const groups = await scope.ask<Measured & { censored: number; waits: Waits[] }>(`

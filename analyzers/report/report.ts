@@ -1,7 +1,17 @@
 // What a report holds. All of it is plain JSON; shares are fractions, and what was not measured is absent.
 import type { Verdict } from "../judge/verdict.ts";
 
-export const BY_KEYS = ["route", "site", "region", "source", "engine", "transport", "step", "configHash", "age"] as const;
+export const BY_KEYS = [
+  "route",
+  "site",
+  "region",
+  "source",
+  "engine",
+  "transport",
+  "step",
+  "configHash",
+  "age",
+] as const;
 export type ByKey = (typeof BY_KEYS)[number];
 
 export const LEVELS = { p50Ms: 0.5, p95Ms: 0.95, p99Ms: 0.99 } as const;
@@ -36,6 +46,8 @@ export interface LegSummary {
   /** Of the tool results that it was given, the share that were stand-ins. */
   standInShare?: number;
   lateShare?: number;
+  /** Frames that a handoff or a compaction cost. */
+  missedFrames?: number;
   /** Left out of every row. */
   spoiledFrames: number;
 }

@@ -11,7 +11,8 @@ const CHANGES = ["p50Ms", "p95Ms"] as const;
 /** Labels and tool names come from outside, and must not steer the terminal. */
 const printable = (text: string): string => text.replace(/[\p{Cc}\p{Cf}]/gu, "?");
 
-const plural = (count: number, noun: string): string => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+const plural = (count: number, noun: string): string =>
+  `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
 function percent(share: number): string {
   return share > 0 && share < 0.0001 ? "<0.01%" : `${Number((100 * share).toFixed(2))}%`;
@@ -26,7 +27,9 @@ function milliseconds(ms: number): string {
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 
 function wrap(lead: string, text: string): string[] {
-  const words = printable(text).match(new RegExp(`\\S.{0,${WIDTH - lead.length - 1}}(?=\\s|$)|\\S{1,${WIDTH - lead.length}}`, "g"));
+  const words = printable(text).match(
+    new RegExp(`\\S.{0,${WIDTH - lead.length - 1}}(?=\\s|$)|\\S{1,${WIDTH - lead.length}}`, "g"),
+  );
   return (words ?? []).map((line, index) => (index === 0 ? lead : " ".repeat(lead.length)) + line);
 }
 
@@ -34,7 +37,8 @@ function wrap(lead: string, text: string): string[] {
 function line(name: string, groups: string[][]): string[] {
   const cells = groups.map((group) => group.map((cell) => cell.padStart(CELL_WIDTH)).join("")).join("  ");
   const label = printable(name).slice(0, WIDTH);
-  const lines = label.length > NAME_WIDTH ? [label, " ".repeat(NAME_WIDTH) + cells] : [label.padEnd(NAME_WIDTH) + cells];
+  const lines =
+    label.length > NAME_WIDTH ? [label, " ".repeat(NAME_WIDTH) + cells] : [label.padEnd(NAME_WIDTH) + cells];
   return lines.map((each) => each.trimEnd()).filter((each) => each !== "");
 }
 
@@ -93,6 +97,7 @@ function listed(counts: Record<string, number>): string {
 const FACTS: Record<string, (leg: LegSummary) => string> = {
   turns: ({ turns }) => listed(turns),
   "late frames": ({ lateShare }) => (lateShare === undefined ? "" : percent(lateShare)),
+  "missed frames": ({ missedFrames }) => (missedFrames === undefined ? "" : `${missedFrames} in handoffs`),
   ends: ({ ends }) => listed(ends),
   "tool calls": ({ tools, standInShare }) =>
     listed(tools) + (standInShare === undefined ? "" : ` (${percent(standInShare)} of results were stand-ins)`),
@@ -113,7 +118,8 @@ function facts({ legs }: Cohort): string[] {
 
 function verdictLines({ shadow, state, step, sessions, reasons }: Report["verdicts"][number]): string[] {
   const basis = `${plural(sessions, "session")} judged${step ? ` in step ${step}` : ""}`;
-  const more = reasons.length > MOST_REASONS ? [`    and ${reasons.length - MOST_REASONS} more, which --json lists`] : [];
+  const more =
+    reasons.length > MOST_REASONS ? [`    and ${reasons.length - MOST_REASONS} more, which --json lists`] : [];
   return [
     ...wrap("", `Verdict on ${shadow}: ${state.toUpperCase()} (${basis})`),
     ...reasons.slice(0, MOST_REASONS).flatMap(({ text }) => wrap("  - ", text)),

@@ -117,7 +117,9 @@ export class Collector implements RecordSink {
     this.count("sessionsEnded", labels);
   }
 
-  event({ labels, kind, count, durationMs }: EventRecord): void {
+  event({ labels, kind, name, count, durationMs }: EventRecord): void {
+    // Named records of these kinds are parts of an event that has a record of its own.
+    if (name !== "" && (kind === "delegation" || kind === "handoff" || kind === "compaction")) return;
     const withKind = { ...labels, kind };
     this.count("events", withKind, count);
     this.#observeMs("eventDuration", withKind, durationMs);

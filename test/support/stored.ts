@@ -2,7 +2,13 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { FRAME_COLUMNS, type FrameRun, type LegLabels } from "../../telemetry/records.ts";
+import {
+  FRAME_COLUMNS,
+  type EvidenceRecord,
+  type FrameRun,
+  type LegEvidence,
+  type LegLabels,
+} from "../../telemetry/records.ts";
 import { Batcher } from "../../telemetry/store/batch.ts";
 
 export const NOW = Date.now();
@@ -38,4 +44,19 @@ const batcher = new Batcher();
 export function batchOf(fill: (sink: Batcher) => void) {
   fill(batcher);
   return structuredClone(batcher.take()!);
+}
+
+/** A clean pair of eight turns, in which the shadow replies `slowerMs` after the primary. */
+export function evidenceOf({ session, labels, at }: ReturnType<typeof scoped>, slowerMs: number): EvidenceRecord {
+  const leg = (responseMs: number): LegEvidence => ({
+    engine: labels.engine,
+    setupMs: 30,
+    end: "closed",
+    audibleFrames: 500,
+    lateFrames: 0,
+    errors: 0,
+    turns: Array.from({ length: 8 }, () => ({ outcome: "answered", responseMs })),
+  });
+  const pair = { shadows: [labels.leg], primary: leg(400), shadow: leg(400 + slowerMs) };
+  return { session, labels, at, band: 0, durationMs: 30_000, ...pair };
 }
