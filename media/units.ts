@@ -1,6 +1,8 @@
 // Quantities as people write them in config files and on the command line.
 import { z } from "zod";
 
+export const MIB = 2 ** 20;
+
 const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 const DURATION_PART = /(\d+(?:\.\d+)?) ?(ms|s|m|h|d)/g;
 const DURATION_HINT = "expected a duration with its unit, such as 500ms, 20s, 10m, 1h30m or 7d";

@@ -8,8 +8,8 @@ import type { LargeDecoder } from "./large-decoder.ts";
 import type { LoopTurns } from "./read-budget.ts";
 
 export interface InboxHandler<Event> {
-  /** `bytes` is reused once this returns. `routerMs` is what forwarding it took. */
-  audio(bytes: Uint8Array, readMs: number, routerMs: number | undefined): void;
+  /** `bytes` is reused once this returns. `forwardMs` is what forwarding it took. */
+  audio(bytes: Uint8Array, readMs: number, forwardMs: number): void;
   event(event: Event, readMs: number): void;
   /** The message was not of this protocol at all. */
   unparsed(readMs: number): void;
@@ -17,7 +17,7 @@ export interface InboxHandler<Event> {
   failed(error: unknown): void;
 }
 
-const LARGE_BYTES = 128 * 1024;
+export const LARGE_BYTES = 128 * 1024;
 /** Whole frames in every format: one second of 24 kHz PCM. */
 const SLICE_BYTES = 48_000;
 /** Small messages that waited are handled this many at a time. */
@@ -48,10 +48,10 @@ export class Inbox<D extends Direction> {
     this.#handler = handler;
   }
 
-  add({ buffer, start, end }: Message, readMs: number, routerMs: number | undefined): void {
+  add({ buffer, start, end }: Message, readMs: number, forwardMs: number): void {
     if (this.#closed) return;
-    if (this.#steps.length === 0 && end - start <= LARGE_BYTES) this.#handle(buffer, start, end, readMs, routerMs);
-    else this.#defer(new Uint8Array(buffer.subarray(start, end)), readMs, routerMs);
+    if (this.#steps.length === 0 && end - start <= LARGE_BYTES) this.#handle(buffer, start, end, readMs, forwardMs);
+    else this.#defer(new Uint8Array(buffer.subarray(start, end)), readMs, forwardMs);
   }
 
   /** Runs `done` once every message added so far has been handled. */
@@ -69,22 +69,22 @@ export class Inbox<D extends Direction> {
     this.queuedBytes = 0;
   }
 
-  #handle(buffer: Buffer, start: number, end: number, readMs: number, routerMs: number | undefined): void {
+  #handle(buffer: Buffer, start: number, end: number, readMs: number, forwardMs: number): void {
     const audio = this.#dialect.readAudio(this.#direction, buffer, start, end);
-    if (audio) return this.#handler.audio(audio, readMs, routerMs);
+    if (audio) return this.#handler.audio(audio, readMs, forwardMs);
     const events = decode(this.#dialect, this.#direction, buffer.subarray(start, end));
-    for (const piece of this.#pieces(events, readMs, routerMs)) piece();
+    for (const piece of this.#pieces(events, readMs, forwardMs)) piece();
   }
 
-  #defer(payload: Uint8Array<ArrayBuffer>, readMs: number, routerMs: number | undefined): void {
+  #defer(payload: Uint8Array<ArrayBuffer>, readMs: number, forwardMs: number): void {
     const { length } = payload;
     this.#enqueue(ENTRY_BYTES + length, (next) => {
       if (length <= LARGE_BYTES) {
-        this.#handle(Buffer.from(payload.buffer), 0, length, readMs, routerMs);
+        this.#handle(Buffer.from(payload.buffer), 0, length, readMs, forwardMs);
         return next();
       }
       this.#helpers.decoder.decode(this.#protocol, this.#direction, payload, (events) => {
-        const pieces = this.#pieces(events, readMs, routerMs);
+        const pieces = this.#pieces(events, readMs, forwardMs);
         const handOver = (): void => {
           pieces.shift()?.();
           this.#later(pieces.length > 0 ? handOver : next);
@@ -94,14 +94,14 @@ export class Inbox<D extends Direction> {
     });
   }
 
-  #pieces(events: EventsBy[D][] | undefined, readMs: number, routerMs: number | undefined): (() => void)[] {
+  #pieces(events: EventsBy[D][] | undefined, readMs: number, forwardMs: number): (() => void)[] {
     const handler = this.#handler;
     if (!events) return [() => handler.unparsed(readMs)];
     return events.flatMap((event) => {
       if (event.kind !== "audio") return () => handler.event(event, readMs);
       return Array.from({ length: Math.ceil(event.audio.length / SLICE_BYTES) }, (_, index) => {
         const slice = event.audio.subarray(index * SLICE_BYTES, (index + 1) * SLICE_BYTES);
-        return () => handler.audio(slice, readMs, routerMs);
+        return () => handler.audio(slice, readMs, forwardMs);
       });
     });
   }

@@ -7,18 +7,24 @@ const TIMER_SLACK_MS = 2;
 /** A stall longer than this could by itself make a frame late. */
 const STALL_MS = 20;
 
+export interface LoopHandler {
+  /** Called about every 20 ms, after `stalled`. Beats that a stall missed are not made up. */
+  beat(nowMs: number): void;
+  stalled(fromMs: number, toMs: number): void;
+}
+
 export class LoopWatch {
   readonly #clock: Clock;
-  readonly #stalled: (fromMs: number, toMs: number) => void;
+  readonly #handler: LoopHandler;
   #timer: Timer;
   #dueMs: number;
   #checkedMs = -Infinity;
   #lastLagMs = 0;
   #worstLagMs = 0;
 
-  constructor(clock: Clock, stalled: (fromMs: number, toMs: number) => void) {
+  constructor(clock: Clock, handler: LoopHandler) {
     this.#clock = clock;
-    this.#stalled = stalled;
+    this.#handler = handler;
     this.#dueMs = clock.now() + PERIOD_MS;
     this.#timer = clock.at(this.#dueMs, this.#check);
   }
@@ -49,6 +55,7 @@ export class LoopWatch {
     this.#dueMs = nowMs + PERIOD_MS;
     this.#timer = this.#clock.at(this.#dueMs, this.#check);
     // The stall may have begun at any time since the check before.
-    if (this.#lastLagMs > STALL_MS) this.#stalled(dueMs - PERIOD_MS, nowMs);
+    if (this.#lastLagMs > STALL_MS) this.#handler.stalled(dueMs - PERIOD_MS, nowMs);
+    this.#handler.beat(nowMs);
   };
 }

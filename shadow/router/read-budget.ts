@@ -1,6 +1,5 @@
 // Keeps shadows that send a lot from taking the event loop: a rate that each may not exceed, and turns for reading.
-
-const MIB = 2 ** 20;
+import { MIB } from "../../media/units.ts";
 
 /** Room for a reply of several minutes sent at once, and then for thirty times real time. */
 const BYTES = { burst: 32 * MIB, perSecond: 2 * MIB };

@@ -2,7 +2,6 @@
 // Nothing here knows of shadows, dialects or meters.
 import type { Socket } from "node:net";
 import type { Clock } from "../../media/clock.ts";
-import { TIMING_PREFIX } from "../../media/dialects/timing-event.ts";
 import { MessageAssembler, type Message } from "../../media/websocket/assembler.ts";
 import { CLOSE_CODE, closeCodeOf, encodeClose, isControl, OPCODE } from "../../media/websocket/frames.ts";
 import type { Bytes, Frame } from "../../media/websocket/frames.ts";
@@ -10,7 +9,8 @@ import { isOwnPong, Pinger } from "../../media/websocket/pinger.ts";
 import { FrameScanner } from "../../media/websocket/scanner.ts";
 import { Wire } from "../../media/websocket/wire.ts";
 import type { LegEnd } from "../../telemetry/records.ts";
-import type { Limits } from "./settings.ts";
+import { maxMessageBytes, type Limits } from "./settings.ts";
+import { isTimingEvent } from "./timing.ts";
 
 export type Party = "caller" | "primary";
 
@@ -19,10 +19,9 @@ export interface RelayObserver {
   /** When false, messages are neither unmasked nor shown, and the primary is not pinged. */
   readonly watching: boolean;
   message(from: Party, message: Message, readMs: number, writtenMs: number): void;
-  timing(message: Message): void;
   roundTrip(ms: number): void;
   /** The primary was not read for this time, because the caller was not reading. */
-  heldBack(fromMs: number, toMs: number): void;
+  lagged(fromMs: number, toMs: number): void;
   /** Called once, at the first sign that the call is over. `reason` is given when the router ended it. */
   closing(end: LegEnd, code: number, reason: string | undefined): void;
   closed(): void;
@@ -32,9 +31,6 @@ export interface RelayObserver {
 const HIGH_WATER_BYTES = 256 * 1024;
 /** How long a party that has been sent everything may take to hang up. */
 const LINGER_MS = 2000;
-const TIMING_BYTES = Buffer.from(TIMING_PREFIX);
-/** The first letter of the type, which rules out nearly every other message without a comparison. */
-const TIMING_TYPE_AT = TIMING_PREFIX.indexOf("understudy");
 
 /** Which frames of the scan in progress the router itself asked for. */
 const own: boolean[] = [];
@@ -76,6 +72,10 @@ export class Relay {
     this.#primary = this.#attach("primary", sockets.primary);
   }
 
+  get closed(): boolean {
+    return this.#caller.closed && this.#primary.closed;
+  }
+
   /** `heads` are the bytes that came in with each side's handshake. */
   start(acceptance: Buffer, heads: Record<Party, Buffer>): void {
     this.#caller.wire.write(acceptance);
@@ -85,7 +85,7 @@ export class Relay {
 
   tick(nowMs: number): void {
     const { stallTimeout } = this.#limits;
-    if (nowMs > (this.#deadlineMs ?? Infinity)) return this.destroy();
+    if (nowMs > (this.#deadlineMs ?? Infinity)) return this.#destroy();
     if (nowMs - (this.#primary.pausedMs ?? nowMs) > stallTimeout) {
       this.abort("caller_fault", CLOSE_CODE.policy, "the caller stopped reading");
     } else if (nowMs - (this.#caller.pausedMs ?? nowMs) > stallTimeout) {
@@ -109,14 +109,14 @@ export class Relay {
     this.#hangUpWithin(LINGER_MS);
   }
 
-  destroy(): void {
+  #destroy(): void {
     this.#caller.wire.destroy();
     this.#primary.wire.destroy();
   }
 
   #attach(party: Party, socket: Socket): End {
     let readMs = 0;
-    const scanner = new FrameScanner(party === "caller", Math.floor(this.#limits.maxMessageMiB * 2 ** 20), {
+    const scanner = new FrameScanner(party === "caller", maxMessageBytes(this.#limits), {
       frames: (bytes, frames, count) => {
         this.#forward(from, bytes, frames, count);
         this.#observe(from, bytes, frames, count, readMs);
@@ -134,7 +134,7 @@ export class Relay {
         from.closed = true;
         this.#hungUp(from);
         this.#resume(this.#other(from));
-        if (this.#other(from).closed) this.#observer.closed();
+        if (this.closed) this.#observer.closed();
       },
     });
     const assembler = new MessageAssembler();
@@ -166,12 +166,7 @@ export class Relay {
   #isOwn(bytes: Bytes, frame: Frame): boolean {
     if (isControl(frame.opcode)) return isOwnPong(bytes, frame);
     if (frame.opcode === OPCODE.continuation) return this.#inTimingEvent;
-    const { payloadStart } = frame;
-    this.#inTimingEvent =
-      this.#takesTiming &&
-      frame.end - payloadStart >= TIMING_BYTES.length &&
-      bytes.buffer[payloadStart + TIMING_TYPE_AT] === TIMING_BYTES[TIMING_TYPE_AT] &&
-      TIMING_BYTES.compare(bytes.buffer, payloadStart, payloadStart + TIMING_BYTES.length) === 0;
+    this.#inTimingEvent = this.#takesTiming && isTimingEvent(bytes.buffer, frame.payloadStart, frame.end);
     return this.#inTimingEvent;
   }
 
@@ -187,15 +182,14 @@ export class Relay {
         if (roundTripMs !== undefined) observer.roundTrip(roundTripMs);
       } else if (observer.watching) {
         const message = from.assembler.add(bytes, frame);
-        if (message && own[index]) observer.timing(message);
-        else if (message) observer.message(from.party, message, readMs, writtenMs);
+        if (message) observer.message(from.party, message, readMs, writtenMs);
       }
     }
   }
 
   #resume(end: End): void {
     if (end.pausedMs === undefined) return;
-    if (end === this.#primary) this.#observer.heldBack(end.pausedMs, this.#clock.now());
+    if (end === this.#primary) this.#observer.lagged(end.pausedMs, this.#clock.now());
     end.pausedMs = undefined;
     end.wire.resume();
   }
@@ -208,9 +202,8 @@ export class Relay {
 
   /** The other party is hung up on in turn, after all that is queued for it. */
   #hungUp(from: End): void {
-    const to = this.#other(from).wire;
     this.#closing(from === this.#caller ? "caller_left" : "abnormal_close", CLOSE_CODE.abnormal, undefined);
-    to.end();
+    this.#other(from).wire.end();
   }
 
   #closing(end: LegEnd, code: number, reason: string | undefined): void {

@@ -3,7 +3,7 @@ import { validateHeaderValue } from "node:http";
 import { z } from "zod";
 import { dialectName } from "../../media/dialects/registry.ts";
 import { isObject, type JsonObject } from "../../media/json.ts";
-import { address, duration } from "../../media/units.ts";
+import { address, duration, MIB } from "../../media/units.ts";
 import { PRIMARY } from "../../telemetry/records.ts";
 import { attributeSettings, headerName, oneOrMore, succeeds } from "./attribute-settings.ts";
 
@@ -114,4 +114,8 @@ export function checkRouterSettings(settings: RouterSettings, context: z.Refinem
       }
     });
   });
+}
+
+export function maxMessageBytes(given: Limits): number {
+  return Math.floor(given.maxMessageMiB * MIB);
 }

@@ -1,0 +1,34 @@
+// The calls between the main process and a media worker.
+import type { RouterConfig } from "../shadow/router/context.ts";
+import type { RouterStatus } from "../shadow/router/router.ts";
+import type { Policy } from "../shadow/policy.ts";
+import type { Address } from "../media/units.ts";
+import type { MetricsDelta } from "../telemetry/metrics/collector.ts";
+import type { Batch } from "../telemetry/store/batch.ts";
+
+export interface WorkerStart {
+  config: RouterConfig;
+  policy: Policy;
+  address: Address;
+  logLevel: string;
+  /** Holds the id of the main process that owns the port. */
+  ownerFile: string;
+}
+
+export interface WorkerCalls {
+  start(start: WorkerStart): Promise<void>;
+  configure(config: RouterConfig): void;
+  setPolicy(policy: Policy): number;
+  renewLease(): void;
+  endShadowing(ids: string[]): number;
+  status(): RouterStatus;
+  /** Resolves once the main process has all records and counts so far. */
+  flush(): Promise<void>;
+  close(): Promise<void>;
+}
+
+export interface MainCalls {
+  report(batch: Batch | undefined, metrics: MetricsDelta): void;
+  claim(shadow: string, maxSessions: number): boolean;
+  release(shadow: string): void;
+}

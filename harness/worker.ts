@@ -1,0 +1,116 @@
+// A media worker: a process that only relays and measures. It needs the main process for shadowing and storing, and
+// not for calls.
+import cluster from "node:cluster";
+import { readFile } from "node:fs/promises";
+import { setTimeout as sleep } from "node:timers/promises";
+import { createBirpc } from "birpc";
+import { systemClock } from "../media/clock.ts";
+import type { Places } from "../shadow/router/context.ts";
+import { Router } from "../shadow/router/router.ts";
+import { createLogger } from "../telemetry/log.ts";
+import { Collector } from "../telemetry/metrics/collector.ts";
+import type { RecordSink } from "../telemetry/records.ts";
+import { Batcher } from "../telemetry/store/batch.ts";
+import type { MainCalls, WorkerCalls, WorkerStart } from "./worker-link.ts";
+
+const REPORT_EVERY_MS = 500;
+const CLAIM_WAIT_MS = 1000;
+/** How long a worker without a main process takes new calls, which gives a supervisor time to start another. */
+const ORPHAN_MS = 60_000;
+
+const batcher = new Batcher();
+const metrics = new Collector();
+let router: Router;
+let reporting: Promise<void> | undefined;
+
+function both<Kind extends Exclude<keyof RecordSink, "evidence">>(kind: Kind): RecordSink[Kind] {
+  return (record: never) => {
+    batcher[kind](record);
+    metrics[kind](record);
+  };
+}
+
+const sink: RecordSink = {
+  frames: both("frames"),
+  turn: both("turn"),
+  leg: both("leg"),
+  session: both("session"),
+  event: both("event"),
+  evidence: (record) => batcher.evidence(record),
+};
+
+const places: Places = {
+  async claim(shadow, maxSessions) {
+    const answer = main.claim(shadow, maxSessions);
+    const granted = await Promise.race([answer, sleep(CLAIM_WAIT_MS, undefined)]);
+    if (granted === undefined) void answer.then((late) => late && places.release(shadow));
+    return granted ?? false;
+  },
+  release: (shadow) => void main.release.asEvent(shadow),
+};
+
+/** One report is in flight at a time. Behind a slow main process, records wait in the batcher, which is bounded. */
+function report(): Promise<void> {
+  if (reporting) return reporting;
+  for (const { route, leg, sessions } of router.status().open) metrics.set("sessionsOpen", { route, leg }, sessions);
+  reporting = main.report(batcher.take(), metrics.drain()).then(() => (reporting = undefined));
+  return reporting;
+}
+
+async function flush(): Promise<void> {
+  await reporting;
+  await report();
+}
+
+/** Serves on until another main process wants the port, or the time is up, and then lets its calls finish. */
+async function outliveMain(ownerFile: string, owner: string): Promise<void> {
+  const untilMs = systemClock.now() + ORPHAN_MS;
+  const stillOwned = (): Promise<boolean> =>
+    readFile(ownerFile, "utf8").then(
+      (pid) => pid === owner,
+      () => false,
+    );
+  while (systemClock.now() < untilMs && (await stillOwned())) await sleep(50);
+  await router.drain();
+  process.exit();
+}
+
+async function start({ config, policy, address, logLevel, ownerFile }: WorkerStart): Promise<void> {
+  const log = createLogger("worker", logLevel);
+  const owner = String(process.ppid);
+  router = new Router(config, { clock: systemClock, log, sink, metrics, places });
+  router.setPolicy(policy);
+  await router.listen(address);
+  systemClock.every(REPORT_EVERY_MS, () => void report());
+  // Without this mark, node:cluster ends a worker as soon as its main process is gone.
+  cluster.worker!.exitedAfterDisconnect = true;
+  process.once("disconnect", () => void outliveMain(ownerFile, owner));
+  // One session's fault must not take the worker's other calls with it.
+  process.on("uncaughtException", (err) => log.error({ err }, "a fault in the router was contained"));
+}
+
+const calls: WorkerCalls = {
+  start,
+  flush,
+  configure: (config) => router.configure(config),
+  setPolicy: (policy) => router.setPolicy(policy),
+  renewLease: () => router.renewLease(),
+  endShadowing: (ids) => router.endShadowing(ids),
+  status: () => router.status(),
+  close: () => router.close().then(flush),
+};
+
+const main = createBirpc<MainCalls, WorkerCalls>(calls, {
+  // A message to a main process that has gone is lost with it, and its call is never answered.
+  post: (message) => process.send!(message, undefined, undefined, () => {}),
+  on: (receive) => process.on("message", receive),
+  timeout: -1,
+});
+
+// A terminal or a supervisor signals the whole group. The main process decides what follows, while there is one.
+for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) {
+  process.on(signal, () => {
+    if (!process.connected && signal !== "SIGHUP") void router.close().then(() => process.exit());
+  });
+}
+process.send!("started");

@@ -1,0 +1,170 @@
+// The pool of media workers: starts and replaces them, gives them config and policy, and takes in their records.
+import { rmSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { InputError, messageOf } from "../media/errors.ts";
+import type { Address } from "../media/units.ts";
+import { LEASE_MS, type Policy } from "../shadow/policy.ts";
+import type { RouterConfig } from "../shadow/router/context.ts";
+import type { RouterStatus } from "../shadow/router/router.ts";
+import type { Logger } from "../telemetry/log.ts";
+import type { MetricsDelta } from "../telemetry/metrics/collector.ts";
+import type { Batch } from "../telemetry/store/batch.ts";
+import { claimPort } from "./listen-port.ts";
+import { WorkerProcess } from "./worker-process.ts";
+
+export interface WorkersOptions extends RouterConfig {
+  count: number;
+  /** The data folder. */
+  folder: string;
+  logLevel: string;
+  policy: Policy;
+  log: Logger;
+  onBatch(batch: Batch): void;
+  onMetrics(pid: number, delta: MetricsDelta): void;
+  onExit(pid: number): void;
+}
+
+export interface Ended {
+  legsEnded: number;
+  /** Workers that did not answer in time. One that wakes obeys before it does anything else. */
+  unconfirmed: number;
+}
+
+const ANSWER_WAIT_MS = 1000;
+const CLOSE_WAIT_MS = 5000;
+const REPLACE_AFTER_MS = 200;
+
+const sum = (values: number[]): number => values.reduce((total, value) => total + value, 0);
+
+export class Workers {
+  readonly address: Address;
+  readonly #options: WorkersOptions;
+  readonly #ownerFile: string;
+  readonly #all = new Set<WorkerProcess>();
+  /** Those that have been given their config and policy. */
+  readonly #started = new Set<WorkerProcess>();
+  readonly #lease = setInterval(() => void this.#ask((worker) => worker.calls.renewLease()), LEASE_MS / 6);
+  #config: RouterConfig;
+  #policy: Policy;
+  #state: "starting" | "serving" | "closed" = "starting";
+
+  static async start(options: WorkersOptions): Promise<Workers> {
+    const ownerFile = join(options.folder, "listener.pid");
+    const workers = new Workers(options, await claimPort(options.settings.listen, ownerFile), ownerFile);
+    try {
+      await Promise.all(Array.from({ length: options.count }, () => workers.#add()));
+    } catch (cause) {
+      for (const worker of workers.#all) worker.kill();
+      await workers.close();
+      throw new InputError("router_not_started", messageOf(cause), { cause });
+    }
+    workers.#state = "serving";
+    return workers;
+  }
+
+  private constructor(options: WorkersOptions, address: Address, ownerFile: string) {
+    const { settings, meters, configHash, callKey } = options;
+    this.address = address;
+    this.#options = options;
+    this.#ownerFile = ownerFile;
+    this.#config = { settings, meters, configHash, callKey };
+    this.#policy = options.policy;
+  }
+
+  get pids(): number[] {
+    return [...this.#started].map(({ pid }) => pid);
+  }
+
+  setPolicy(policy: Policy): Promise<Ended> {
+    this.#policy = policy;
+    return this.#ending((worker) => worker.calls.setPolicy(policy));
+  }
+
+  /** Ends the copying of the sessions that have one of these session ids or call hashes. */
+  endShadowing(...ids: string[]): Promise<Ended> {
+    return this.#ending((worker) => worker.calls.endShadowing(ids));
+  }
+
+  /** Applies to new sessions. The address stays. A config whose files cannot be used changes nothing. */
+  async reconfigure(change: Omit<RouterConfig, "callKey">): Promise<void> {
+    const config = { ...this.#config, ...change };
+    await Promise.all([...this.#started].map((worker) => worker.calls.configure(config))).catch((cause: unknown) => {
+      throw new InputError("config_not_applied", messageOf(cause), { cause });
+    });
+    this.#config = config;
+  }
+
+  /** One entry for each worker that answers. */
+  status(): Promise<(RouterStatus & { pid: number })[]> {
+    return this.#ask(async (worker) => ({ ...(await worker.calls.status()), pid: worker.pid }));
+  }
+
+  /** Takes in all records and counts that the workers hold. */
+  async flush(): Promise<void> {
+    await this.#ask((worker) => worker.calls.flush());
+  }
+
+  /** Ends every call with close code 1001, and takes in the last records. */
+  async close(): Promise<void> {
+    this.#state = "closed";
+    await this.#ask((worker) => worker.calls.close(), CLOSE_WAIT_MS);
+    clearInterval(this.#lease);
+    for (const worker of this.#all) worker.kill();
+    await Promise.all([...this.#all].map(({ exited }) => exited));
+    rmSync(this.#ownerFile, { force: true });
+  }
+
+  async #ending(call: (worker: WorkerProcess) => Promise<number>): Promise<Ended> {
+    const asked = this.#started.size;
+    const answers = await this.#ask(call);
+    return { legsEnded: sum(answers), unconfirmed: asked - answers.length };
+  }
+
+  /** The answers that came in time. A worker that has died is replaced by one that knows the latest. */
+  async #ask<Answer>(call: (worker: WorkerProcess) => Promise<Answer>, waitMs = ANSWER_WAIT_MS): Promise<Answer[]> {
+    const answers: Answer[] = [];
+    const calls = [...this.#started].map(async (worker) => answers.push(await call(worker)));
+    await Promise.race([Promise.allSettled(calls), sleep(waitMs, undefined, { ref: false })]);
+    return [...answers];
+  }
+
+  async #add(): Promise<void> {
+    const { logLevel, onBatch, onMetrics } = this.#options;
+    const hold = (shadow: string, change: number): void =>
+      void worker.places.set(shadow, (worker.places.get(shadow) ?? 0) + change);
+    const worker: WorkerProcess = new WorkerProcess({
+      report: (batch, delta) => {
+        if (batch) onBatch(batch);
+        onMetrics(worker.pid, delta);
+      },
+      claim: (shadow, maxSessions) => {
+        const free = sum([...this.#all].map(({ places }) => places.get(shadow) ?? 0)) < maxSessions;
+        if (free) hold(shadow, 1);
+        return free;
+      },
+      release: (shadow) => hold(shadow, -1),
+    });
+    this.#all.add(worker);
+    void worker.exited.then(() => this.#exited(worker));
+    await worker.loaded;
+    const { address } = this;
+    const start = { config: this.#config, policy: this.#policy, address, logLevel, ownerFile: this.#ownerFile };
+    if (this.#all.has(worker)) this.#started.add(worker);
+    await worker.calls.start(start).catch((error: unknown) => {
+      worker.kill();
+      throw error;
+    });
+  }
+
+  async #exited(worker: WorkerProcess): Promise<void> {
+    const { log, onExit } = this.#options;
+    this.#all.delete(worker);
+    this.#started.delete(worker);
+    onExit(worker.pid);
+    if (this.#state !== "serving") return;
+    log.error({ worker: worker.pid }, "a media worker ended, and its calls with it; starting another");
+    await sleep(REPLACE_AFTER_MS);
+    if (this.#state === "serving") await this.#add().catch((err) => log.error({ err }, "a media worker did not start"));
+  }
+}

@@ -1,0 +1,123 @@
+// Measures what passes between the caller and the primary, and hands it on to the session's shadows.
+import type { AudioFormat } from "../../media/audio/format.ts";
+import type { ClientEvent, Dialect, ServerEvent } from "../../media/dialects/dialect.ts";
+import { BoundedList } from "../../media/dialects/guard/bounded-list.ts";
+import { DIALECTS, type DialectName } from "../../media/dialects/registry.ts";
+import type { Message } from "../../media/websocket/assembler.ts";
+import { meterServerEvent } from "../../telemetry/meters/server-events.ts";
+import type { LegMeter, SessionMeter } from "../../telemetry/meters/session.ts";
+import type { Services } from "./context.ts";
+import { Inbox } from "./inbox.ts";
+import type { Party } from "./relay.ts";
+import type { ShadowLeg } from "./shadow-leg.ts";
+import { isTimingEvent, timingEventIn } from "./timing.ts";
+
+export interface PrimaryLegOptions {
+  protocol: DialectName;
+  session: SessionMeter;
+  meter: LegMeter;
+  /** The shadows that are live now. */
+  shadows(): readonly ShadowLeg[];
+  failed(error: unknown): void;
+}
+
+export class PrimaryLeg {
+  /** The primary turned the session down for want of quota, after accepting the socket. */
+  refusedForQuota = false;
+  readonly #options: PrimaryLegOptions;
+  readonly #services: Services;
+  readonly #dialect: Dialect;
+  readonly #meter: LegMeter;
+  readonly #caller: Inbox<"in">;
+  readonly #primary: Inbox<"out">;
+  readonly #toolCalls = new BoundedList<{ callId: string; name: string }>();
+  #inputFormat: AudioFormat;
+  #outputFormat: AudioFormat;
+  #callerChoseFormat = false;
+  #ready = false;
+
+  constructor(options: PrimaryLegOptions, services: Services) {
+    const { protocol, meter, failed } = options;
+    this.#options = options;
+    this.#services = services;
+    this.#dialect = DIALECTS[protocol];
+    this.#meter = meter;
+    this.#inputFormat = this.#outputFormat = this.#dialect.formats[0];
+    this.#caller = new Inbox(protocol, "in", services, {
+      audio: (bytes, readMs, forwardMs) => this.#callerAudio(bytes, readMs, forwardMs),
+      event: (event, readMs) => this.#fromCaller(event, readMs),
+      unparsed: (readMs) => this.#fromCaller({ kind: "unknown" }, readMs),
+      failed,
+    });
+    this.#primary = new Inbox(protocol, "out", services, {
+      audio: (bytes, readMs, forwardMs) =>
+        meter.received(bytes, this.#outputFormat, readMs, forwardMs + services.loop.lagMs(readMs)),
+      event: (event, readMs) => this.#fromPrimary(event, readMs),
+      unparsed: (readMs) => meter.error("unparsed_message", readMs),
+      failed,
+    });
+  }
+
+  get queuedBytes(): number {
+    return this.#caller.queuedBytes + this.#primary.queuedBytes;
+  }
+
+  message(from: Party, message: Message, readMs: number, writtenMs: number): void {
+    if (from === "caller") return this.#caller.add(message, readMs, writtenMs - readMs);
+    if (!isTimingEvent(message.buffer, message.start, message.end)) {
+      return this.#primary.add(message, readMs, writtenMs - readMs);
+    }
+    const event = timingEventIn(message);
+    if (event) this.#meter.timing(event);
+  }
+
+  /** Runs `done` once every message so far has been measured and handed on. */
+  whenCaughtUp(done: () => void): void {
+    this.#caller.whenEmpty(() => this.#primary.whenEmpty(done));
+  }
+
+  close(): void {
+    this.#caller.close();
+    this.#primary.close();
+  }
+
+  #callerAudio(bytes: Uint8Array, readMs: number, forwardMs: number): void {
+    const span = this.#options.session.callerAudio(bytes, this.#inputFormat, readMs);
+    this.#meter.sent(span, readMs + forwardMs, forwardMs + this.#services.loop.lagMs(readMs));
+    for (const shadow of this.#options.shadows()) shadow.callerAudio(bytes, this.#inputFormat, span, readMs);
+  }
+
+  #fromCaller(event: ClientEvent, readMs: number): void {
+    if (event.kind === "start") this.#meter.setupPart("settings", readMs);
+    if ((event.kind === "start" || event.kind === "update") && event.settings.inputFormat) {
+      // A caller need not wait for the echo before it sends audio in the format it has asked for.
+      this.#inputFormat = event.settings.inputFormat;
+      this.#callerChoseFormat = true;
+    } else if (event.kind === "tool_result") {
+      const call = this.#toolCalls.takeFirst(({ callId }) => callId === event.callId);
+      if (call) this.#meter.toolAnswered(call.name, false, readMs);
+    } else if (event.kind === "context" && event.delegationId) {
+      this.#meter.delegationAnswered(readMs);
+    } else if (event.kind === "close") {
+      this.#meter.closing(readMs);
+    }
+    for (const shadow of this.#options.shadows()) shadow.fromCaller(event, readMs);
+  }
+
+  #fromPrimary(event: ServerEvent, readMs: number): void {
+    meterServerEvent(this.#meter, event, readMs);
+    if (event.kind === "ready" || event.kind === "updated") {
+      const unasked = event.kind === "ready" && this.#dialect.speaksFirst === "server";
+      if (!unasked || !this.#callerChoseFormat) this.#inputFormat = event.inputFormat;
+      this.#outputFormat = event.outputFormat;
+      this.#ready = true;
+      this.#meter.setupPart("ready", readMs);
+      this.#meter.caughtUp(readMs);
+    } else if (event.kind === "tool_call") {
+      this.#toolCalls.add({ callId: event.callId, name: event.name });
+    } else if (event.kind === "error") {
+      this.refusedForQuota ||= event.quota && !this.#ready;
+    }
+    for (const shadow of this.#options.shadows()) shadow.fromPrimary(event, readMs);
+  }
+}

@@ -1,0 +1,181 @@
+// One worker's router. It owns the listener and every session, and does their housekeeping a few at a time.
+import { randomBytes } from "node:crypto";
+import { performance } from "node:perf_hooks";
+import { setTimeout as sleep } from "node:timers/promises";
+import { MIB, type Address } from "../../media/units.ts";
+import { PRIMARY } from "../../telemetry/records.ts";
+import type { Policy } from "../policy.ts";
+import { Admission } from "./admission.ts";
+import { readConfigFiles, type LoadedConfig, type RouterConfig, type Services } from "./context.ts";
+import { LabelValues } from "./label-values.ts";
+import { LargeDecoder } from "./large-decoder.ts";
+import { Listener } from "./listener.ts";
+import { LoopWatch } from "./loop-watch.ts";
+import { LoopTurns } from "./read-budget.ts";
+import { Session } from "./session.ts";
+import { oneLookupAtATime } from "./shadow-lookup.ts";
+import { LoadWatch, shedForMemory, shedForTime } from "./shedding.ts";
+import type { Watch } from "./watch.ts";
+
+export type RouterPorts = Pick<Services, "clock" | "log" | "sink" | "metrics" | "places">;
+
+export interface RouterStatus {
+  /** The sessions that have each leg open now. */
+  open: { route: string; leg: string; sessions: number }[];
+  overloaded: boolean;
+}
+
+/** Each beat of the loop watch serves one slot, so a session's turn comes about four times a second. */
+const SLOTS = 12;
+const CHECK_EVERY_MS = 1000;
+const LABEL_CAPACITY = { region: 64, source: 32, engine: 1024 };
+
+export class Router {
+  readonly #services: Services;
+  readonly #listener: Listener;
+  /** From oldest to newest, each with its slot. */
+  readonly #sessions = new Map<Session, number>();
+  readonly #load = new LoadWatch();
+  #config: LoadedConfig;
+  #arrivals = 0;
+  #beats = 0;
+  #checkedMs: number;
+  #utilization = performance.eventLoopUtilization();
+  #leased = true;
+
+  constructor(config: RouterConfig, ports: RouterPorts) {
+    this.#config = readConfigFiles(config);
+    this.#checkedMs = ports.clock.now();
+    this.#services = {
+      ...ports,
+      admission: new Admission(),
+      loop: new LoopWatch(ports.clock, {
+        beat: (nowMs) => this.#beat(nowMs),
+        stalled: (fromMs, toMs) => this.#sessions.forEach((_, { observer }) => observer.lagged(fromMs, toMs)),
+      }),
+      turns: new LoopTurns(),
+      decoder: new LargeDecoder(),
+      shadowLookup: oneLookupAtATime(),
+      labels: {
+        region: new LabelValues(LABEL_CAPACITY.region),
+        source: new LabelValues(LABEL_CAPACITY.source),
+        engine: new LabelValues(LABEL_CAPACITY.engine),
+      },
+    };
+    this.#listener = new Listener(this.#config, (routed, upgrade) => {
+      const arrival = {
+        ...routed,
+        session: randomBytes(8).toString("hex"),
+        at: Date.now(),
+        startMs: ports.clock.now(),
+      };
+      this.#sessions.set(new Session(arrival, upgrade, this.#services), this.#arrivals++ % SLOTS);
+    });
+  }
+
+  listen(address: Address): Promise<void> {
+    return this.#listener.listen(address, (err) => this.#services.log.error({ err }, "a connection was not accepted"));
+  }
+
+  /** Applies to sessions that begin from now on. Throws, changing nothing, if a file that it names cannot be used. */
+  configure(config: RouterConfig): void {
+    this.#config = readConfigFiles(config);
+    this.#listener.configure(this.#config);
+  }
+
+  /** Returns how many shadow legs the policy ended. */
+  setPolicy(policy: Policy): number {
+    this.#services.admission.setPolicy(policy, this.#services.clock.now());
+    return this.#watches().reduce((ended, watch) => ended + watch.enforce(), 0);
+  }
+
+  renewLease(): void {
+    this.#services.admission.renew(this.#services.clock.now());
+  }
+
+  /** Ends the copying of the sessions that have one of these ids or call hashes, and returns how many legs that was. */
+  endShadowing(ids: string[]): number {
+    let ended = 0;
+    for (const { id, observer } of this.#sessions.keys()) {
+      if (!ids.includes(id) && !(observer.identity?.callHash && ids.includes(observer.identity.callHash))) continue;
+      observer.withdrawn = true;
+      for (const leg of observer.watch?.shadows ?? []) {
+        leg.end("killed");
+        ended++;
+      }
+    }
+    return ended;
+  }
+
+  status(): RouterStatus {
+    const open = new Map<string, RouterStatus["open"][number]>();
+    const add = (route: string, leg: string, sessions: number): void => {
+      const key = `${route} ${leg}`;
+      open.set(key, { route, leg, sessions: sessions + (open.get(key)?.sessions ?? 0) });
+    };
+    for (const { name, shadows } of this.#config.settings.routes) {
+      for (const leg of [PRIMARY, ...shadows.map((shadow) => shadow.name)]) add(name, leg, 0);
+    }
+    for (const { route, live, observer } of this.#sessions.keys()) {
+      add(route, PRIMARY, live ? 1 : 0);
+      for (const { settings } of observer.watch?.shadows ?? []) add(route, settings.name, 1);
+    }
+    return { open: [...open.values()], overloaded: this.#services.admission.overloaded };
+  }
+
+  /** Lets go of the port, and resolves when the calls in progress have ended by themselves. */
+  async drain(): Promise<void> {
+    this.#listener.close();
+    while (this.#sessions.size > 0) await sleep(20);
+  }
+
+  /** Ends every call, with a close frame to both parties. */
+  async close(): Promise<void> {
+    for (const session of this.#sessions.keys()) session.shutDown();
+    await this.drain();
+    this.#services.loop.close();
+    await this.#services.decoder.close();
+  }
+
+  #watches(): Watch[] {
+    return [...this.#sessions.keys()].flatMap(({ observer }) =>
+      observer.watch?.ended === false ? observer.watch : [],
+    );
+  }
+
+  #beat(nowMs: number): void {
+    const due = this.#beats++ % SLOTS;
+    this.#sessions.forEach((slot, session) => {
+      if (slot !== due) return;
+      session.tick(nowMs);
+      if (session.over) this.#sessions.delete(session);
+    });
+    if (due === 0) this.#protect(nowMs);
+    if (nowMs - this.#checkedMs >= CHECK_EVERY_MS) this.#checkLoad(nowMs);
+  }
+
+  #protect(nowMs: number): void {
+    const { admission, log } = this.#services;
+    const leased = admission.leased(nowMs);
+    if (this.#leased && !leased) {
+      const legs = this.#watches().reduce((ended, watch) => ended + watch.enforce(), 0);
+      log.warn({ legs }, "the controller is silent: shadowing has stopped, and calls go on");
+    }
+    this.#leased = leased;
+    const legs = shedForMemory(this.#watches(), this.#config.settings.limits.workerQueueMiB * MIB);
+    if (legs > 0) log.warn({ legs }, "shadow legs were shed to keep within limits.workerQueueMiB");
+  }
+
+  #checkLoad(nowMs: number): void {
+    const { admission, log, loop, metrics } = this.#services;
+    const before = this.#utilization;
+    this.#checkedMs = nowMs;
+    this.#utilization = performance.eventLoopUtilization();
+    admission.overloaded = this.#load.overloaded(
+      performance.eventLoopUtilization(this.#utilization, before).utilization,
+    );
+    const legs = admission.overloaded ? shedForTime(this.#watches()) : 0;
+    if (legs > 0) log.warn({ legs }, "the worker is overloaded, so shadow legs were shed");
+    metrics.observe("loopLag", {}, loop.takeWorstLagMs() / 1000);
+  }
+}

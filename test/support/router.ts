@@ -1,0 +1,43 @@
+// A real router, in this process, with its records kept in memory.
+import { once } from "node:events";
+import { createServer } from "node:net";
+import { onTestFinished } from "vitest";
+import { systemClock } from "../../media/clock.ts";
+import { Router } from "../../shadow/router/router.ts";
+import { routerSettings } from "../../shadow/router/settings.ts";
+import { createLogger } from "../../telemetry/log.ts";
+import { meterSettings } from "../../telemetry/meters/settings.ts";
+import { Collector } from "../../telemetry/metrics/collector.ts";
+
+export async function freePort() {
+  const server = createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const { port } = server.address() as any;
+  await once(server.close(), "close");
+  return port;
+}
+
+/** `config` holds the router's keys of a config file. Every shadow gets all sessions until `setPolicy` says otherwise. */
+export async function startRouter(config) {
+  const settings = routerSettings.parse(config);
+  const records = { frames: [], turn: [], leg: [], session: [], event: [], evidence: [] };
+  const keep = (kind) => (record) => void records[kind].push(structuredClone(record));
+  const sink = Object.fromEntries(Object.keys(records).map((kind) => [kind, keep(kind)])) as any;
+  const places = { claim: async () => true, release() {} };
+  const log = createLogger("router", "error");
+  const router = new Router(
+    { settings, meters: meterSettings.parse({}), configHash: "test", callKey: "key" },
+    { clock: systemClock, log, sink, metrics: new Collector(), places },
+  );
+  const shadows = settings.routes.flatMap((route) => route.shadows);
+  const shares = Object.fromEntries(shadows.map(({ name }) => [name, { percent: 100, step: "" }]));
+  router.setPolicy({ shares, kills: [] });
+  const lease = setInterval(() => router.renewLease(), 200);
+  const port = await freePort();
+  await router.listen({ host: "127.0.0.1", port });
+  onTestFinished(async () => {
+    clearInterval(lease);
+    await router.close();
+  });
+  return { router, records, shares, lease, port, url: `${settings.tls ? "wss" : "ws"}://127.0.0.1:${port}` };
+}
