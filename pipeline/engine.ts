@@ -26,6 +26,8 @@ export interface EngineCall {
 export type EngineEvent =
   /** New words only, never a revision of earlier ones. */
   | { type: "transcript"; fragment: Fragment }
+  /** A guess at the words in progress, which may be revised. It never reaches the client. */
+  | { type: "partial"; fragment: Fragment }
   /** The context grew. The call keeps these entries, so that they outlive the engine. */
   | { type: "entry"; entry: Message }
   /** Asks the stronger model. The `id` is unique within the call, and comes back in at most one `result`. */

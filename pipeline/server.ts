@@ -1,0 +1,84 @@
+// Assembles the reference voice backend and starts it listening.
+import { createServer } from "node:http";
+import { systemClock as clock } from "../media/clock.ts";
+import type { Logger } from "../telemetry/log.ts";
+import type { App } from "./app/call.ts";
+import { startApp } from "./app/client.ts";
+import { appSettings } from "./app/settings.ts";
+import { Door } from "./door.ts";
+import type { StartEngine } from "./engine.ts";
+import { FaultSet, type Fault } from "./faults.ts";
+import { FeatureKills, pollKills } from "./features.ts";
+import { controlRoutes, listen, publicRoutes } from "./http.ts";
+import { Pool } from "./pool.ts";
+import type { PipelineSettings } from "./settings.ts";
+import { simulatedHelper } from "./simulated/helper.ts";
+
+const SCALE_EVERY_MS = 1000;
+
+export interface Pipeline {
+  /** `ws://HOST:PORT`, to which a dialect's path is added. */
+  url: string;
+  /** Says what each engine runs. */
+  configUrl: string;
+  /** Present when the control endpoint is on. */
+  controlUrl?: string;
+  /** Replaces the faults in force. */
+  setFaults(faults: readonly Fault[]): void;
+  /** Ends every session properly. Idempotent. */
+  close(): Promise<void>;
+}
+
+/** Only the kind in use is loaded, since each takes time and memory. */
+async function loadEngine(settings: PipelineSettings, faults: FaultSet): Promise<StartEngine> {
+  switch (settings.engine) {
+    case "simulated":
+      return (await import("./simulated/engine.ts")).simulatedEngine(settings.simulated, faults, clock);
+    case "remote":
+      return (await import("./remote/engine.ts")).remoteEngine(settings.remote!);
+  }
+}
+
+async function loadApp(settings: PipelineSettings, faults: FaultSet, log: Logger): Promise<App> {
+  if (settings.engine === "simulated" && !settings.app) return simulatedHelper(settings.simulated, faults, clock);
+  return startApp(settings.app ?? appSettings.parse({}), log);
+}
+
+export async function startPipeline(settings: PipelineSettings, log: Logger): Promise<Pipeline> {
+  const faults = new FaultSet(settings.faults);
+  const startEngine = await loadEngine(settings, faults);
+  const app = await loadApp(settings, faults, log);
+  const pool = new Pool(settings.pool, startEngine, faults);
+  const features = new FeatureKills(settings.admin?.labels);
+  const stopPolling = settings.admin && pollKills(settings.admin, features, clock, log);
+  const scaling = clock.every(SCALE_EVERY_MS, (nowMs) => pool.scale(nowMs));
+  const door = new Door({ settings, clock, log, pool, app, features }, faults);
+  const server = createServer(publicRoutes(pool));
+  const control = createServer(controlRoutes(pool, faults));
+  server.on("upgrade", (request, socket, head) => void door.admit(request, socket, head));
+
+  async function shutDown(): Promise<void> {
+    scaling.cancel();
+    stopPolling?.();
+    for (const each of [server, control]) each.close().closeAllConnections();
+    await door.close();
+    pool.close();
+    await app.close();
+  }
+  let closing: Promise<void> | undefined;
+  const close = (): Promise<void> => (closing ??= shutDown());
+
+  try {
+    const address = await listen(server, settings.listen);
+    return {
+      url: `ws://${address}`,
+      configUrl: `http://${address}/config`,
+      controlUrl: settings.control && `http://${await listen(control, settings.control)}`,
+      setFaults: (list) => void (faults.list = list),
+      close,
+    };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
