@@ -9,6 +9,8 @@ const ASSENTS = new Set(
 );
 
 const MAX_WORDS = 4;
+/** Spares a long turn from being split into words each time it grows. */
+const MAX_CHARS = 60;
 
 export function wordsOf(text: string): string[] {
   return text.toLowerCase().match(/[\p{L}\p{N}']+/gu) ?? [];
@@ -16,6 +18,7 @@ export function wordsOf(text: string): string[] {
 
 /** Absent for anything that says more than that the speaker is listening. */
 export function acknowledgementIn(text: string): "noise" | "assent" | undefined {
+  if (text.length > MAX_CHARS) return undefined;
   const words = wordsOf(text);
   if (words.length > MAX_WORDS) return undefined;
   if (words.every((word) => NOISES.has(word))) return "noise";

@@ -7,10 +7,10 @@ import type { Fragment, Speaker, Turn } from "./transcript.ts";
 
 export const turnSettings = z.strictObject({
   pause: duration
-    .prefault("600ms")
+    .prefault("800ms")
     .describe("A speaker who goes on within this time keeps the turn, whatever the other said meanwhile."),
   idle: duration.prefault("2s").describe("A turn that nobody follows is committed after this much silence."),
-  lag: duration.prefault("400ms").describe("How long after it is spoken a word may take to arrive."),
+  lag: duration.prefault("200ms").describe("How long after it is spoken a word may take to arrive."),
 });
 export type TurnSettings = z.output<typeof turnSettings>;
 
