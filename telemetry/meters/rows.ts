@@ -3,8 +3,8 @@ import { FRAME_COLUMNS, FRAME_FLAGS, type FrameRun, type LegScoped } from "../re
 import type { SessionContext } from "./context.ts";
 
 /** A little over a second. */
-const USUAL_ROWS = 64;
-const MAX_ROWS = 256;
+const USUAL_ROWS = 54;
+const MAX_ROWS = 4 * USUAL_ROWS;
 /** Both directions begin with these columns. */
 const OFFSET = 0;
 const FLAGS = 1;
