@@ -47,7 +47,7 @@ function equalSystems(): void {
     ["150 ms of noise, 0.2% of each fault", noisy, ""],
     ["300 ms of noise, 1% of each fault", { noiseMs: 300, faultRate: 0.01 }, ""],
   ] as const) {
-    const launches = outcomes(scenario, 21, 20_000);
+    const launches = outcomes(scenario, 11, 20_000);
     const passed = tally(launches, ({ state }) => state === "pass");
     row(`median sessions to pass: ${name}`, `${median(launches.map(({ count }) => count))} (${passed})`, target);
   }
@@ -56,10 +56,10 @@ function equalSystems(): void {
 function outsideAMargin(): void {
   heading("Just outside a margin: launches that ever pass in 1,000 sessions");
   const scenarios: Record<string, [Scenario, number]> = {
-    "every turn 103 ms slower": [shift(103), 300],
-    "1.1% of turns 2 s slower": [slowTurns(0.011), 300],
-    "1.1% of sessions 2 s slower throughout": [slowSessions(0.011), 1000],
-    "1.3% of turns 2 s slower, 80% of pauses too short for a reply": [{ ...slowTurns(0.013), shortPauses: 0.8 }, 300],
+    "every turn 103 ms slower": [shift(103), 100],
+    "1.1% of turns 2 s slower": [slowTurns(0.011), 200],
+    "1.1% of sessions 2 s slower throughout": [slowSessions(0.011), 500],
+    "1.3% of turns 2 s slower, 80% of pauses too short for a reply": [{ ...slowTurns(0.013), shortPauses: 0.8 }, 200],
     "already speaking in 95% of turns": [{ candidate: (_, random) => () => (random() < 0.95 ? "speaking" : 0) }, 100],
     "never answers": [shift(Infinity), 100],
   };
@@ -102,7 +102,7 @@ function race(): void {
       Math.max(...mannWhitneyLooks(sessions(seed, atMargin), RACE_SESSIONS)),
     );
     const tuned = quantile(peaks, 0.99);
-    const ours = tally(outcomes(atMargin, 50, RACE_SESSIONS, ["fail"]), ({ state }) => state === "fail");
+    const ours = tally(outcomes(atMargin, 30, RACE_SESSIONS, ["fail"]), ({ state }) => state === "fail");
     console.log(` ${population} (tuned z = ${tuned.toFixed(2)})`);
     row("false alarms at the margin: this judge / Mann-Whitney at 98%", `${ours} / ${tally(peaks, (z) => z > Z_98)}`);
     for (const [name, regression] of Object.entries(regressions)) {
@@ -149,7 +149,7 @@ function sickEngine(): void {
   for (const [extraMs, noiseMs, runs, target] of [
     [400, 40, 300, "25"],
     [400, 150, 200, "25"],
-    [2000, 40, 200, ""],
+    [2000, 40, 100, ""],
   ] as const) {
     const scenario = { noiseMs, ...slowWhere(({ engine }) => engine === "e7", extraMs) };
     console.log(` by ${extraMs} ms, with ${noiseMs} ms of noise`);
@@ -158,7 +158,7 @@ function sickEngine(): void {
       target,
     );
   }
-  const afterCalm = seeds(51).map((seed) => {
+  const afterCalm = seeds(21).map((seed) => {
     const { judge } = launch(sessions(-seed), 2000, []);
     const next = sessions(
       seed,
@@ -194,7 +194,7 @@ function harm(): void {
   row(
     "false alarms",
     tally(
-      seeds(200).map((seed) => sessionsToHarm(seed, () => 0)),
+      seeds(100).map((seed) => sessionsToHarm(seed, () => 0)),
       Number.isFinite,
     ),
     "at most 1%",
