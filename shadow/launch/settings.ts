@@ -14,12 +14,9 @@ export type Step = z.output<typeof stepSettings>;
 export const rampSettings = z.array(stepSettings).min(1, "expected at least one step, such as { percent: 1 }");
 
 const limitSettings = z.strictObject({
-  window: duration.prefault("1m").describe("How far back the limits look."),
-  failedSetups: percent.default(25).describe("Stop when more than this share of setups fail."),
-  lateFrames: percent
-    .default(20)
-    .describe("Stop when this much more of the shadow's audio is late than the primary's."),
-  sessions: z.int().min(1).default(5).describe("How many sessions must be at fault before a limit trips."),
+  sessions: z.int().min(1).max(200).default(5).describe("How many broken sessions, close together, trip the limit."),
+  share: percent.default(50).describe("How close: they make up at least this much of a run of sessions."),
+  lateFrames: percent.default(20).describe("A session is broken if this much more is late than on the primary."),
 });
 export type LimitSettings = z.output<typeof limitSettings>;
 

@@ -1,0 +1,16 @@
+// The part of a config that launch control needs.
+import type { ControlConfig } from "../../shadow/launch/controller.ts";
+import { configHash } from "./hash.ts";
+import type { Settings } from "./schema.ts";
+
+export function controlConfig({ site, routes, webhook, meters }: Settings): ControlConfig {
+  const candidates = routes.flatMap(({ shadows, ...route }) =>
+    shadows.map(({ launch, ...shadow }) => {
+      const { name, percent, ramp, judge } = shadow;
+      // A new budget, timeout or cap, like a new secret, leaves the evidence as good as it was.
+      const fingerprint = configHash({ route, shadow: { ...shadow, maxSessions: undefined }, meters });
+      return { name, route: route.name, percent, ramp, launch, judge, fingerprint };
+    }),
+  );
+  return { site, routes: routes.map(({ name }) => name), candidates, webhook };
+}

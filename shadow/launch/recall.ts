@@ -1,0 +1,38 @@
+// Reads back from the store what an earlier run of `serve` saw, in bounded amounts.
+import { BASELINE_SESSIONS } from "../../analyzers/judge/harm.ts";
+import { readEvidence } from "../../analyzers/stored-evidence.ts";
+import { PRIMARY, type EvidenceRecord } from "../../telemetry/records.ts";
+import type { Query } from "../../telemetry/store/query.ts";
+import { LOOK_BACK_MS, type History } from "./traffic.ts";
+
+/** Far more than any gate needs. */
+const MOST_RECORDS = 50_000;
+
+/** The latest sessions of a route that began before `until`. */
+export async function recallHistory(query: Query, route: string, until: number): Promise<History> {
+  const since = Math.round(until - LOOK_BACK_MS);
+  const rows = await query<{ session: string; atMs: number; durationMs: number; region: string }>(
+    `SELECT session, toUnixTimestamp64Milli(at) AS atMs, duration_ms AS durationMs, region FROM sessions
+     WHERE route = {route:String} AND atMs >= {since:Int64} AND atMs < {until:Int64}
+     ORDER BY at DESC LIMIT ${BASELINE_SESSIONS}`,
+    { route, since, until: Math.round(until) },
+  );
+  if (rows.length === 0) return { sessions: [], evidence: [] };
+  const ids = rows.map(({ session }) => session);
+  const evidence = await readEvidence(query, { shadow: PRIMARY, since, sessions: ids });
+  return {
+    sessions: rows.toReversed().map(({ atMs, durationMs, region }) => ({ at: atMs, durationMs, labels: { region } })),
+    evidence: evidence.filter(({ band }) => band === 0),
+  };
+}
+
+/** A shadow's latest records under one step label, from sessions that began before `until`. */
+export async function recallStep(query: Query, shadow: string, step: string, until: number): Promise<EvidenceRecord[]> {
+  const [oldest] = await query<{ since: number }>(
+    `SELECT toUnixTimestamp64Milli(at) AS since FROM evidence WHERE leg = {shadow:String} AND step = {step:String}
+     ORDER BY at DESC LIMIT 1 OFFSET ${MOST_RECORDS}`,
+    { shadow, step },
+  );
+  const records = await readEvidence(query, { shadow, step, since: oldest?.since });
+  return records.filter(({ at }) => at < until);
+}
