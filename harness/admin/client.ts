@@ -61,7 +61,8 @@ export class AdminClient {
     } catch (cause) {
       if ((cause as NodeJS.ErrnoException).code === "ECONNREFUSED") throw notRunning(`at ${where}`);
       const why = signal.aborted ? `no answer in ${timeoutMs / 1000} s` : messageOf(cause);
-      throw new InputError("admin_unreachable", `cannot reach the admin API at ${where}: ${why}.`, { cause });
+      const code = signal.aborted ? "admin_silent" : "admin_unreachable";
+      throw new InputError(code, `cannot reach the admin API at ${where}: ${why}.`, { cause });
     }
     const answer = parseObject(text);
     if (answer && response.statusCode === 200) return answer as Answer;

@@ -128,6 +128,8 @@ export class AdminServer {
 
     const here = this.#routes.filter(({ path }) => matchPath(path, url.pathname));
     const route = here.find(({ method }) => method === (request.method === "HEAD" ? "GET" : request.method));
+    if (!here[0] && !this.#ready)
+      return Reply.error(503, "starting", "`understudy serve` is still starting. Try again.");
     if (!route?.open && !timingSafeEqual(digest(authorization.replace(/^bearer +/i, "")), this.#tokenDigest)) {
       const fix = "Send `authorization: Bearer TOKEN`, or set UNDERSTUDY_TOKEN, from admin.token in the data folder.";
       return Reply.error(401, "bad_token", `the admin token is missing or wrong. ${fix}`);
@@ -135,7 +137,6 @@ export class AdminServer {
     if (!route) {
       if (here[0])
         return Reply.error(405, "bad_method", `this path takes ${here.map((it) => it.method).join(" or ")}.`);
-      if (!this.#ready) return Reply.error(503, "starting", "`understudy serve` is still starting. Try again.");
       return Reply.error(404, "not_found", "the admin API has no such path. See docs/admin-api.md.");
     }
 

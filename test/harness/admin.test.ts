@@ -48,6 +48,7 @@ afterEach(async () => {
 
 test("only open routes answer without the token", async () => {
   const { send } = await start();
+  server.ready();
   expect((await send("/healthz")).status).toBe(200);
   for (const headers of [{}, { authorization: "Bearer wrong" }, { authorization: "Bearer " }]) {
     expect((await send("/api/refuse", headers)).status).toBe(401);

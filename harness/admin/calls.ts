@@ -1,0 +1,32 @@
+// Lets the application end the shadowing of one call, as when its caller withdraws consent.
+import { z } from "zod";
+import type { AuditLog } from "../../shadow/launch/audit.ts";
+import { hashCallId } from "../../telemetry/call-hash.ts";
+import type { Workers } from "../workers.ts";
+import { withReason } from "./launch.ts";
+import type { AdminRoute } from "./server.ts";
+
+const request = withReason.extend({
+  id: z.string().min(1).describe("the application's own call id, or a session id"),
+});
+
+export function callRoutes(workers: Workers, audit: AuditLog, callKey: string): AdminRoute[] {
+  return [
+    {
+      method: "POST",
+      path: "/api/end-shadowing",
+      async handle({ body, actor }) {
+        const { id, reason } = body(request);
+        const callHash = hashCallId(callKey, id);
+        const ended = await workers.endShadowing(id, callHash);
+        audit.record({
+          actor,
+          reason,
+          action: "end_shadowing",
+          text: `call ${callHash}: legs ended: ${ended.legsEnded}`,
+        });
+        return ended;
+      },
+    },
+  ];
+}

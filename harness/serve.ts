@@ -1,0 +1,106 @@
+// Assembles a running router: the admin API, launch control, the store and the media workers.
+import { availableParallelism } from "node:os";
+import type { Address } from "../media/units.ts";
+import type { Cause } from "../shadow/launch/audit.ts";
+import { Controller } from "../shadow/launch/controller.ts";
+import { createLogger } from "../telemetry/log.ts";
+import { Metrics } from "../telemetry/metrics/registry.ts";
+import { Store } from "../telemetry/store/store.ts";
+import { Activity } from "./activity.ts";
+import { callRoutes } from "./admin/calls.ts";
+import { claimFolder } from "./admin/claim.ts";
+import { AdminClient } from "./admin/client.ts";
+import { launchRoutes, withReason } from "./admin/launch.ts";
+import { reportRoutes } from "./admin/report.ts";
+import { AdminServer } from "./admin/server.ts";
+import { statusRoutes } from "./admin/status.ts";
+import { controlConfig } from "./config/control.ts";
+import type { Config } from "./config/load.ts";
+import { DataFolder } from "./data-folder.ts";
+import { LiveConfig } from "./reload.ts";
+import { Workers } from "./workers.ts";
+
+export interface Serving {
+  /** Where callers connect. */
+  address: Address;
+  admin: AdminClient;
+  controller: Controller;
+  store: Store;
+  workers: Workers;
+  reload: LiveConfig["reload"];
+  /** Ends the calls, stores the last records and gives up the data folder. */
+  close(): Promise<void>;
+}
+
+export async function serve(config: Config): Promise<Serving> {
+  const closers: (() => unknown)[] = [];
+  let closing: Promise<void> | undefined;
+  const closeAll = async (): Promise<void> => {
+    for (const closeOne of closers.toReversed()) await closeOne();
+  };
+  const close = (): Promise<void> => (closing ??= closeAll());
+  try {
+    return { ...(await assemble(config, (closer) => closers.push(closer))), close };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
+
+/** Each part hands its closer to `onClose` as it starts. They close in the opposite order. */
+async function assemble(config: Config, onClose: (closer: () => unknown) => void): Promise<Omit<Serving, "close">> {
+  const log = createLogger("main", config.logLevel);
+  const folder = new DataFolder(config.data);
+  const { adminToken, callKey } = folder.prepare();
+  const server = new AdminServer(config.admin, adminToken, log);
+  onClose(() => server.close());
+  const { url, release } = await claimFolder(folder, server, config.admin.listen);
+  onClose(release);
+
+  const store = Store.open({ folder: config.data, settings: config.store, log });
+  onClose(() => store.close());
+  const metrics = new Metrics();
+  metrics.watchStore(() => store.health());
+  const activity = new Activity();
+  const controller = await Controller.open({ folder: config.data, config: controlConfig(config), log });
+  onClose(() => controller.close());
+
+  const forRouter = (settings: Config) => ({ settings, meters: settings.meters, configHash: settings.hash });
+  const workers = await Workers.start({
+    ...forRouter(config),
+    count: config.workers ?? availableParallelism(),
+    folder: config.data,
+    callKey,
+    logLevel: config.logLevel,
+    policy: controller.policy(),
+    log,
+    onBatch(batch) {
+      controller.take(batch);
+      activity.batch(batch);
+      store.write(batch);
+    },
+    onMetrics(pid, delta) {
+      activity.metrics(delta);
+      metrics.add(pid, delta);
+    },
+    onExit: (pid) => metrics.retire(pid),
+  });
+  onClose(() => workers.close());
+  void controller.run((policy) => workers.setPolicy(policy), store.query);
+  controller.audit.record({ actor: "serve", action: "serve", text: `started with config ${config.hash}` });
+
+  const live = new LiveConfig(config, controller.audit, async (next: Config, cause: Cause) => {
+    await workers.reconfigure(forRouter(next));
+    return controller.configure(controlConfig(next), cause);
+  });
+  const reload: Serving["reload"] = (cause) => live.reload(cause);
+  server.add(
+    ...statusRoutes({ live, controller, workers, store, metrics, activity }),
+    ...launchRoutes(controller),
+    ...callRoutes(workers, controller.audit, callKey),
+    ...reportRoutes({ store, config: () => live.current }),
+    { method: "POST", path: "/api/reload", handle: ({ body, actor }) => reload({ actor, ...body(withReason) }) },
+  );
+  server.ready();
+  return { address: workers.address, admin: new AdminClient(url, adminToken), controller, store, workers, reload };
+}
