@@ -17,8 +17,9 @@ const MAX_FLOOR_DB = -32;
 /** A sound this loud is speech however steady it is; so is a pure tone, if it is louder than hum. */
 const LOUD_DB = -27;
 const MIN_TONE_DB = -46;
-/** A sound that dies away without reaching this level was not speech. */
-const FAINT_DB = -60;
+/** A sound that never reaches this level is not speech. Loud speech raises the bar, which then sinks 1 dB a second. */
+const FAINT_DB = -55;
+const FAINT_FALL_DB = FRAME_MS / 1000;
 
 /** How far above the floor sound begins: a multiple of the floor's mean deviation or its range, within limits. */
 const MARGIN_DEVIATIONS = 3;
@@ -61,6 +62,7 @@ export class SpeechDetector extends FrameLevels {
 
   #floorDb = MIN_FLOOR_DB;
   #marginDb = MAX_MARGIN_DB;
+  #faintDb = FAINT_DB;
   #wasAbove = false;
   /** Speech is sinking into the noise, so it probably lasts a frame longer than it can be heard. */
   #fading = false;
@@ -97,7 +99,7 @@ export class SpeechDetector extends FrameLevels {
     this.positionMs += FRAME_MS;
     if (this.speaking) this.#follow();
     else if (this.levelDb > this.#onsetDb) this.#try();
-    else if (this.#trialFrames >= MIN_SPEECH_FRAMES && this.#peakDb > Math.max(this.#floorDb + CLEAR_DB, FAINT_DB))
+    else if (this.#trialFrames >= MIN_SPEECH_FRAMES && this.#peakDb > Math.max(this.#floorDb + CLEAR_DB, this.#faintDb))
       this.#confirm();
     else this.#rest();
     return true;
@@ -110,6 +112,7 @@ export class SpeechDetector extends FrameLevels {
 
   /** Ends any speech at once, for a stream that stopped without trailing silence. */
   cut(): void {
+    this.#faintDb = Math.max(FAINT_DB, this.speaking ? this.#peakDb - SPEECH_RANGE_DB : this.#faintDb - FAINT_FALL_DB);
     this.speaking = false;
     this.voiced = false;
     this.#afterHush = true;
@@ -161,7 +164,7 @@ export class SpeechDetector extends FrameLevels {
     this.#sumDb += levelDb;
     this.#lowDb = Math.min(this.#lowDb, levelDb);
     this.#peakDb = Math.max(this.#peakDb, levelDb);
-    if (this.#trialFrames < MIN_SPEECH_FRAMES) return;
+    if (this.#trialFrames < MIN_SPEECH_FRAMES || this.#peakDb < this.#faintDb) return;
     const swung = this.#afterHush ? levelDb - this.#lowDb > RISE_AFTER_HUSH_DB : this.#peakDb - this.#lowDb > SWING_DB;
     if (swung || this.#peakDb > LOUD_DB || this.#isLoudTone()) this.#confirm();
   }

@@ -3,7 +3,7 @@ import { FRAME_COLUMNS, FRAME_FLAGS, type FrameRun, type LegScoped } from "../re
 import type { SessionContext } from "./context.ts";
 
 /** A little over a second. */
-const USUAL_ROWS = 54;
+const USUAL_ROWS = 52;
 const MAX_ROWS = 4 * USUAL_ROWS;
 /** Both directions begin with these columns. */
 const OFFSET = 0;

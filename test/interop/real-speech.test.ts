@@ -15,16 +15,13 @@ it.each(Object.entries(CONDITIONS))("finds the edges of read speech at the media
   expect(median(endsMs.map(Math.abs))).toBeLessThanOrEqual(condition.format ? 80 : 60);
 });
 
-it("finds the same speech in a recording at two sample rates", () => {
-  const [low, high] = [PCM_16K, PCM_24K].map((format) => {
-    const found = stretches(
-      readFileSync(dataPath("realtime-event-logs", `marcelo_${format.rate / 1000}khz.pcm`)),
-      format,
-    );
-    return [found[0][0], found.at(-1)[1]];
-  });
-  expect(low[1] - low[0]).toBeGreaterThan(1000);
-  for (const edge of [0, 1]) expect(Math.abs(low[edge] - high[edge])).toBeLessThanOrEqual(60);
+it.each([PCM_16K, PCM_24K])("takes the faint noises before a recorded question for no speech at $rate Hz", (format) => {
+  const bytes = readFileSync(dataPath("realtime-event-logs", `marcelo_${format.rate / 1000}khz.pcm`));
+  const found = stretches(bytes, format);
+  // Model-labelled from the levels: the voice rises out of the background at 1.7 s and is gone by 3.94 s.
+  expect(found).toHaveLength(1);
+  expect(Math.abs(found[0][0] - 1700)).toBeLessThanOrEqual(60);
+  expect(Math.abs(found[0][1] - 3940)).toBeLessThanOrEqual(60);
 });
 
 it.each([

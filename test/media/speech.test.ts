@@ -104,6 +104,10 @@ describe("speech detection", () => {
     );
   });
 
+  it("takes a faint echo after loud speech for no speech", () => {
+    expect(find(syllables(1000, -15), hush(600), syllables(1000, -50), hush(500))).toEqual(near([[0, 1000]]));
+  });
+
   it("lets go of speech when noise sets in during it", () => {
     const [[, endMs]] = find(noise(1000, -60), syllables(600), noise(8000, -38));
     expect(endMs).toBeLessThan(1600 + 3000);
