@@ -93,6 +93,8 @@ export interface Engine {
   open(call: EngineCall, emit: (event: EngineEvent) => void): EngineSession;
   /** The settings that it really runs, with no secrets. */
   readonly config: JsonObject;
+  /** Absent means `ready`. New calls go to a ready instance if there is one, and a failed one is replaced. */
+  readonly state?: "loading" | "ready" | "failed";
   /** Called once its last session has closed. */
   close(): void;
 }

@@ -10,7 +10,11 @@ export const poolSettings = z
   .strictObject({
     min: z.int().min(1).max(1000).default(1).describe("Instances that always run."),
     max: z.int().min(1).max(1000).optional().describe("The most instances. Default: 8, or `min` if that is more."),
-    sessionsPerEngine: z.int().min(1).default(100).describe("The most calls on one instance."),
+    sessionsPerEngine: z
+      .int()
+      .min(1)
+      .optional()
+      .describe("The most calls on one instance. Default: 100; for `local`, two for each decoder."),
     drainAfter: duration.prefault("30s").describe("How long an instance is surplus before it is drained."),
     prefix: z
       .string()
@@ -19,7 +23,7 @@ export const poolSettings = z
       .describe("Instances are named this, then a number."),
   })
   .refine(({ min, max }) => max === undefined || min <= max, { path: ["max"], message: "expected at least `min`" });
-export type PoolSettings = z.output<typeof poolSettings>;
+export type PoolSettings = z.output<typeof poolSettings> & { sessionsPerEngine: number };
 
 const DEFAULT_MAX = 8;
 /** Another instance starts above this share of the seats. One drains when the rest would stay below the lower share. */
@@ -39,6 +43,8 @@ export interface Seat {
   /** Idempotent. */
   release(): void;
 }
+
+const emptiest = (instances: Instance[]): Instance | undefined => instances.toSorted((a, b) => a.seats - b.seats)[0];
 
 export class Pool {
   readonly #settings: PoolSettings;
@@ -60,7 +66,7 @@ export class Pool {
   }
 
   isDead(instance: Readonly<Instance>): boolean {
-    return this.#faults.isDead(instance.name);
+    return instance.engine.state === "failed" || this.#faults.isDead(instance.name);
   }
 
   /** What the instance really runs. */
@@ -71,7 +77,8 @@ export class Pool {
   /** A seat on the emptiest instance, starting one if need be. Absent when the pool is full or dead. */
   place(avoid?: Readonly<Instance>): Seat | undefined {
     const free = this.#serving().filter((each) => each !== avoid && each.seats < this.#settings.sessionsPerEngine);
-    const instance = free.toSorted((a, b) => a.seats - b.seats)[0] ?? this.#grow();
+    const ready = free.filter((each) => each.engine.state !== "loading");
+    const instance = emptiest(ready) ?? emptiest(free) ?? this.#grow();
     if (!instance) return undefined;
     this.#instances = [...this.#instances.filter((each) => each !== instance), instance];
     instance.seats++;
@@ -95,6 +102,7 @@ export class Pool {
   /** Call about once a second. */
   scale(nowMs: number): void {
     const { min, sessionsPerEngine, drainAfter } = this.#settings;
+    for (const each of this.#instances) each.draining ||= each.engine.state === "failed";
     const drained = this.#instances.filter((each) => each.draining && each.seats === 0);
     this.#instances = this.#instances.filter((each) => !drained.includes(each));
     for (const { engine } of drained) engine.close();
@@ -106,7 +114,7 @@ export class Pool {
     const surplus = serving.length > min && demand <= SHRINK_BELOW * (serving.length - 1);
     this.#surplusSinceMs = surplus ? (this.#surplusSinceMs ?? nowMs) : undefined;
     if (this.#surplusSinceMs !== undefined && nowMs - this.#surplusSinceMs >= drainAfter) {
-      serving.toSorted((a, b) => a.seats - b.seats)[0]!.draining = true;
+      emptiest(serving)!.draining = true;
       this.#surplusSinceMs = undefined;
     }
   }

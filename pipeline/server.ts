@@ -1,6 +1,8 @@
 // Assembles the reference voice backend and starts it listening.
 import { createServer } from "node:http";
+import { setTimeout as sleep } from "node:timers/promises";
 import { systemClock as clock } from "../media/clock.ts";
+import { InputError } from "../media/errors.ts";
 import type { Logger } from "../telemetry/log.ts";
 import type { App } from "./app/call.ts";
 import { startApp } from "./app/client.ts";
@@ -11,10 +13,11 @@ import { FaultSet, type Fault } from "./faults.ts";
 import { FeatureKills, pollKills } from "./features.ts";
 import { controlRoutes, listen, publicRoutes } from "./http.ts";
 import { Pool } from "./pool.ts";
-import type { PipelineSettings } from "./settings.ts";
+import { poolSettingsOf, type PipelineSettings } from "./settings.ts";
 import { simulatedHelper } from "./simulated/helper.ts";
 
 const SCALE_EVERY_MS = 1000;
+const LOADING_POLL_MS = 20;
 
 export interface Pipeline {
   /** `ws://HOST:PORT`, to which a dialect's path is added. */
@@ -30,12 +33,16 @@ export interface Pipeline {
 }
 
 /** Only the kind in use is loaded, since each takes time and memory. */
-async function loadEngine(settings: PipelineSettings, faults: FaultSet): Promise<StartEngine> {
+async function loadEngine(settings: PipelineSettings, faults: FaultSet, log: Logger): Promise<StartEngine> {
   switch (settings.engine) {
+    case "local":
+      return (await import("./local/engine.ts")).prepareLocal(settings.local, log);
     case "simulated":
       return (await import("./simulated/engine.ts")).simulatedEngine(settings.simulated, faults, clock);
     case "remote":
-      return (await import("./remote/engine.ts")).remoteEngine(settings.remote!);
+      if (!settings.remote)
+        throw new InputError("no_remote", "The remote engine needs `remote: { url }` in the settings file.");
+      return (await import("./remote/engine.ts")).remoteEngine(settings.remote);
   }
 }
 
@@ -44,11 +51,20 @@ async function loadApp(settings: PipelineSettings, faults: FaultSet, log: Logger
   return startApp(settings.app ?? appSettings.parse({}), log);
 }
 
+async function untilLoaded(pool: Pool): Promise<void> {
+  const first = pool.instances.map(({ engine }) => engine);
+  while (first.some(({ state }) => state === "loading")) await sleep(LOADING_POLL_MS);
+  if (first.some(({ state }) => state === "failed")) {
+    throw new InputError("engine_failed", "An engine failed to load. Check its settings, and the log above.");
+  }
+}
+
+/** Resolves once the first engines are ready and it is listening. */
 export async function startPipeline(settings: PipelineSettings, log: Logger): Promise<Pipeline> {
   const faults = new FaultSet(settings.faults);
-  const startEngine = await loadEngine(settings, faults);
+  const startEngine = await loadEngine(settings, faults, log);
   const app = await loadApp(settings, faults, log);
-  const pool = new Pool(settings.pool, startEngine, faults);
+  const pool = new Pool(poolSettingsOf(settings), startEngine, faults);
   const features = new FeatureKills(settings.admin?.labels);
   const stopPolling = settings.admin && pollKills(settings.admin, features, clock, log);
   const scaling = clock.every(SCALE_EVERY_MS, (nowMs) => pool.scale(nowMs));
@@ -69,6 +85,7 @@ export async function startPipeline(settings: PipelineSettings, log: Logger): Pr
   const close = (): Promise<void> => (closing ??= shutDown());
 
   try {
+    await untilLoaded(pool);
     const address = await listen(server, settings.listen);
     return {
       url: `ws://${address}`,

@@ -105,9 +105,14 @@ class RemoteSession implements EngineSession {
     if (caller.speaking !== callerSpoke && this.#call.turnSilenceMs !== undefined) {
       this.#emit({ type: caller.speaking ? "speech_started" : "speech_stopped", atMs });
     }
-    if (agentSpoke && !agent.speaking) this.#emit({ type: "reply_ended", interrupted: caller.speaking });
     this.#quietForMs = caller.speaking || agent.speaking ? 0 : this.#quietForMs + FRAME_MS;
-    if (this.#quietForMs >= SETTLED_AFTER_MS) this.#endMessages();
+    const settled = this.#quietForMs === SETTLED_AFTER_MS;
+    if (settled) this.#endMessages();
+    // A transcript may come after its sound, and opens a reply that no sound will end.
+    if ((agentSpoke && !agent.speaking) || settled) {
+      this.#words.agent.end(atMs);
+      this.#emit({ type: "reply_ended", interrupted: settled || caller.speaking });
+    }
     return this.#call.mode === "duplex" || agent.speaking || agent.voiced ? output : undefined;
   }
 

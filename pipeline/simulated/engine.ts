@@ -15,6 +15,9 @@ export function simulatedEngine(settings: SimulatedSettings, faults: FaultSet, c
     const loadedAtMs = clock.now() + settings.startTime;
     return {
       config: { engine: "simulated", ...settings },
+      get state() {
+        return clock.now() < loadedAtMs ? "loading" : "ready";
+      },
       close() {},
       open(call, emit): EngineSession {
         const cost = { queueMs: 0, inferenceMs: 0, encodeMs: 0 };

@@ -15,7 +15,7 @@ import { FeatureKills } from "../../pipeline/features.ts";
 import { Framer } from "../../pipeline/frames.ts";
 import { Pool } from "../../pipeline/pool.ts";
 import { startPipeline } from "../../pipeline/server.ts";
-import { pipelineSettings } from "../../pipeline/settings.ts";
+import { pipelineSettings, poolSettingsOf } from "../../pipeline/settings.ts";
 import { simulatedEngine } from "../../pipeline/simulated/engine.ts";
 import { simulatedHelper } from "../../pipeline/simulated/helper.ts";
 
@@ -103,7 +103,7 @@ export function virtualPipeline(given = {}, parts: { app?: any; engine?: (start:
   const clock = new VirtualClock();
   const faultSet = new FaultSet(settings.faults);
   const simulated = simulatedEngine(settings.simulated, faultSet, clock);
-  const pool = new Pool(settings.pool, parts.engine?.(simulated) ?? simulated, faultSet);
+  const pool = new Pool(poolSettingsOf(settings), parts.engine?.(simulated) ?? simulated, faultSet);
   const app = parts.app ?? simulatedHelper(settings.simulated, faultSet, clock);
   const features = new FeatureKills({ shadow: "next" });
   clock.every(1000, (nowMs) => pool.scale(nowMs));
