@@ -2,6 +2,7 @@
 // not for calls.
 import cluster from "node:cluster";
 import { readFile } from "node:fs/promises";
+import { performance } from "node:perf_hooks";
 import { setTimeout as sleep } from "node:timers/promises";
 import { createBirpc } from "birpc";
 import { systemClock } from "../media/clock.ts";
@@ -49,6 +50,14 @@ const places: Places = {
   release: (shadow) => void main.release.asEvent(shadow),
 };
 
+let loopTime = performance.eventLoopUtilization();
+
+function utilization(): number {
+  const before = loopTime;
+  loopTime = performance.eventLoopUtilization();
+  return performance.eventLoopUtilization(loopTime, before).utilization;
+}
+
 /** One report is in flight at a time. Behind a slow main process, records wait in the batcher, which is bounded. */
 function report(): Promise<void> {
   if (reporting) return reporting;
@@ -78,7 +87,7 @@ async function outliveMain(ownerFile: string, owner: string): Promise<void> {
 async function start({ config, policy, address, logLevel, ownerFile }: WorkerStart): Promise<void> {
   const log = createLogger("worker", logLevel);
   const owner = String(process.ppid);
-  router = new Router(config, { clock: systemClock, log, sink, metrics, places });
+  router = new Router(config, { clock: systemClock, log, sink, metrics, places, utilization });
   router.setPolicy(policy);
   await router.listen(address);
   systemClock.every(REPORT_EVERY_MS, () => void report());

@@ -20,7 +20,7 @@ export class LoopWatch {
   #dueMs: number;
   #checkedMs = -Infinity;
   #lastLagMs = 0;
-  #worstLagMs = 0;
+  readonly #lagsMs: number[] = [];
 
   constructor(clock: Clock, handler: LoopHandler) {
     this.#clock = clock;
@@ -36,11 +36,9 @@ export class LoopWatch {
     return Math.max(waitedMs, nowMs - this.#dueMs - TIMER_SLACK_MS);
   }
 
-  /** The worst lag since this was last called. */
-  takeWorstLagMs(): number {
-    const worstMs = this.#worstLagMs;
-    this.#worstLagMs = 0;
-    return worstMs;
+  /** The lag of each beat since this was last called. */
+  takeLagsMs(): number[] {
+    return this.#lagsMs.splice(0);
   }
 
   close(): void {
@@ -51,7 +49,7 @@ export class LoopWatch {
     const nowMs = this.#clock.now();
     this.#checkedMs = nowMs;
     this.#lastLagMs = Math.max(0, nowMs - dueMs - TIMER_SLACK_MS);
-    this.#worstLagMs = Math.max(this.#worstLagMs, this.#lastLagMs);
+    this.#lagsMs.push(this.#lastLagMs);
     this.#dueMs = nowMs + PERIOD_MS;
     this.#timer = this.#clock.at(this.#dueMs, this.#check);
     // The stall may have begun at any time since the check before.

@@ -1,6 +1,5 @@
 // One worker's router. It owns the listener and every session, and does their housekeeping a few at a time.
 import { randomBytes } from "node:crypto";
-import { performance } from "node:perf_hooks";
 import { setTimeout as sleep } from "node:timers/promises";
 import { MIB, type Address } from "../../media/units.ts";
 import { PRIMARY } from "../../telemetry/records.ts";
@@ -17,7 +16,10 @@ import { oneLookupAtATime } from "./shadow-lookup.ts";
 import { LoadWatch, shedForMemory, shedForTime } from "./shedding.ts";
 import type { Watch } from "./watch.ts";
 
-export type RouterPorts = Pick<Services, "clock" | "log" | "sink" | "metrics" | "places">;
+export interface RouterPorts extends Pick<Services, "clock" | "log" | "sink" | "metrics" | "places"> {
+  /** The share of time that the event loop was busy since the last call. */
+  utilization(): number;
+}
 
 export interface RouterStatus {
   /** The sessions that have each leg open now. */
@@ -31,7 +33,7 @@ const CHECK_EVERY_MS = 1000;
 const LABEL_CAPACITY = { region: 64, source: 32, engine: 1024 };
 
 export class Router {
-  readonly #services: Services;
+  readonly #services: Services & RouterPorts;
   readonly #listener: Listener;
   /** From oldest to newest, each with its slot. */
   readonly #sessions = new Map<Session, number>();
@@ -40,7 +42,6 @@ export class Router {
   #arrivals = 0;
   #beats = 0;
   #checkedMs: number;
-  #utilization = performance.eventLoopUtilization();
   #leased = true;
 
   constructor(config: RouterConfig, ports: RouterPorts) {
@@ -167,15 +168,12 @@ export class Router {
   }
 
   #checkLoad(nowMs: number): void {
-    const { admission, log, loop, metrics } = this.#services;
-    const before = this.#utilization;
+    const { admission, log, loop, metrics, utilization } = this.#services;
+    const lagsMs = loop.takeLagsMs();
     this.#checkedMs = nowMs;
-    this.#utilization = performance.eventLoopUtilization();
-    admission.overloaded = this.#load.overloaded(
-      performance.eventLoopUtilization(this.#utilization, before).utilization,
-    );
+    for (const lagMs of lagsMs) metrics.observe("loopLag", {}, lagMs / 1000);
+    admission.overloaded = this.#load.overloaded(utilization(), lagsMs);
     const legs = admission.overloaded ? shedForTime(this.#watches()) : 0;
     if (legs > 0) log.warn({ legs }, "the worker is overloaded, so shadow legs were shed");
-    metrics.observe("loopLag", {}, loop.takeWorstLagMs() / 1000);
   }
 }

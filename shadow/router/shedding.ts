@@ -1,18 +1,20 @@
 // Gives up shadows when a worker runs short of time or memory, before callers notice.
 import type { Watch } from "./watch.ts";
 
-/** The share of time that the event loop may be busy. Beyond it, frames begin to wait for one another. */
+/** A loop can be fully busy with work that yields, or late because of its neighbours. Shedding helps only with both. */
 const MAX_UTILIZATION = 0.9;
-/** One busy second is a burst; this many in a row is overload. */
+const MAX_MEDIAN_LAG_MS = 2;
+/** One such second is a burst; this many in a row is overload. */
 const BUSY_SECONDS = 2;
 const SHED_SHARE = 0.2;
 
 export class LoadWatch {
   #busySeconds = 0;
 
-  /** Takes each second's utilization, and says whether the worker is overloaded. */
-  overloaded(utilization: number): boolean {
-    this.#busySeconds = utilization > MAX_UTILIZATION ? this.#busySeconds + 1 : 0;
+  /** Takes each second's utilization and lags, and says whether the worker is overloaded. */
+  overloaded(utilization: number, lagsMs: number[]): boolean {
+    const mostlyLate = 2 * lagsMs.filter((lagMs) => lagMs > MAX_MEDIAN_LAG_MS).length > lagsMs.length;
+    this.#busySeconds = utilization > MAX_UTILIZATION && mostlyLate ? this.#busySeconds + 1 : 0;
     return this.#busySeconds >= BUSY_SECONDS;
   }
 }

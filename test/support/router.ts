@@ -8,6 +8,7 @@ import { routerSettings } from "../../shadow/router/settings.ts";
 import { createLogger } from "../../telemetry/log.ts";
 import { meterSettings } from "../../telemetry/meters/settings.ts";
 import { Collector } from "../../telemetry/metrics/collector.ts";
+import { eventually, startBackend } from "./peers.ts";
 
 export async function freePort() {
   const server = createServer().listen(0, "127.0.0.1");
@@ -18,7 +19,7 @@ export async function freePort() {
 }
 
 /** `config` holds the router's keys of a config file. Every shadow gets all sessions until `setPolicy` says otherwise. */
-export async function startRouter(config) {
+export async function startRouter({ utilization = () => 0, ...config }: any) {
   const settings = routerSettings.parse(config);
   const records = { frames: [], turn: [], leg: [], session: [], event: [], evidence: [] };
   const keep = (kind) => (record) => void records[kind].push(structuredClone(record));
@@ -27,7 +28,7 @@ export async function startRouter(config) {
   const log = createLogger("router", "error");
   const router = new Router(
     { settings, meters: meterSettings.parse({}), configHash: "test", callKey: "key" },
-    { clock: systemClock, log, sink, metrics: new Collector(), places },
+    { clock: systemClock, log, sink, metrics: new Collector(), places, utilization },
   );
   const shadows = settings.routes.flatMap((route) => route.shadows);
   const shares = Object.fromEntries(shadows.map(({ name }) => [name, { percent: 100, step: "" }]));
@@ -40,4 +41,16 @@ export async function startRouter(config) {
     await router.close();
   });
   return { router, records, shares, lease, port, url: `${settings.tls ? "wss" : "ws"}://127.0.0.1:${port}` };
+}
+
+/** A router with one Live route, its primary and one shadow named `next`. */
+export async function startMirror({ primary, shadow, route, next, ...config }: any = {}) {
+  primary ??= await startBackend();
+  shadow ??= await startBackend();
+  const shadows = [{ name: "next", url: shadow.url, ...next }];
+  const routes = [{ name: "voice", protocol: "openai-live", primary: { url: primary.url }, shadows, ...route }];
+  const started = await startRouter({ routes, ...config });
+  const ended = (leg) =>
+    eventually(() => started.records.leg.find(({ labels }) => labels.leg === leg) ?? Promise.reject(new Error(leg)));
+  return { ...started, primary, shadow, ended };
 }
