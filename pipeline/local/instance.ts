@@ -44,6 +44,11 @@ export class LocalEngine implements Engine {
     this.#mouth.send({ type: "start" });
   }
 
+  get state(): "loading" | "ready" | "failed" {
+    if (this.#failure !== undefined) return "failed";
+    return this.#loading > 0 ? "loading" : "ready";
+  }
+
   open(call: EngineCall, emitToCall: (event: EngineEvent) => void): EngineSession {
     const session = this.#nextId++;
     let tokens = tokensOf({ role: "system", text: call.instructions });
@@ -68,7 +73,7 @@ export class LocalEngine implements Engine {
     this.#ears.send({ type: "open", session, format: call.input, ending });
     if (this.#failure !== undefined) queueMicrotask(() => emit({ type: "failed", reason: this.#failure! }));
 
-    const isReady = (): boolean => this.#loading === 0 && this.#failure === undefined;
+    const isReady = (): boolean => this.state === "ready";
     const { contextTokens } = this.#settings;
     return {
       get ready() {
@@ -100,6 +105,7 @@ export class LocalEngine implements Engine {
   }
 
   close(): void {
+    this.#failure ??= "the engine is closed";
     void this.#ears.close();
     void this.#mouth.close();
   }
@@ -124,6 +130,7 @@ export class LocalEngine implements Engine {
   #fail(reason: string): void {
     if (this.#failure !== undefined) return;
     this.#failure = reason;
+    this.#log.warn({ reason }, "the engine failed");
     for (const { emit } of this.#sessions.values()) emit({ type: "failed", reason });
   }
 }
