@@ -1,13 +1,24 @@
-// Recordings of the real Realtime service, from the pydantic-ai project (MIT), through the codec and the guard.
+// Recordings of the real Realtime service, from the pydantic-ai project (MIT), through codec, guard and router.
 import { describe, expect, test } from "vitest";
 import { DIALECTS } from "../../media/dialects/registry.ts";
+import { startDialectBackend } from "../support/dialect-backend.ts";
 import { guarded, LIVE, REALTIME, WIRE } from "../support/guard.ts";
+import { call, eventually, startBackend } from "../support/peers.ts";
 import { productionIds, RECORDINGS, recording } from "../support/recordings.ts";
+import { startRouter } from "../support/router.ts";
 
 const realtime = DIALECTS[REALTIME];
 
 describe.each(RECORDINGS)("%s", (name) => {
   const log = recording(name);
+  const { session } = log.findLast(({ data }) => data.type === "session.updated")!.data;
+
+  function expectSameAgentAndNoIds(to: typeof LIVE | typeof REALTIME, messages: any[]) {
+    expect(messages[0].session.instructions).toBe(session.instructions);
+    expect(WIRE[to].toolsOf(messages[0].session).tools).toEqual(session.tools);
+    const text = JSON.stringify(messages);
+    expect(productionIds(log).filter((id) => text.includes(id))).toEqual([]);
+  }
 
   test("every message is known, and all audio takes the fast path", () => {
     for (const { direction, data } of log) {
@@ -30,12 +41,32 @@ describe.each(RECORDINGS)("%s", (name) => {
     }
     rig.wait(2000);
 
-    const { session } = log.findLast(({ data }) => data.type === "session.updated")!.data;
-    expect(rig.opening.session.instructions).toBe(session.instructions);
-    expect(WIRE[to].toolsOf(rig.opening.session).tools).toEqual(session.tools);
+    expectSameAgentAndNoIds(to, [rig.opening, ...rig.sent]);
     const items = (messages: any[]) => messages.flatMap(({ item }) => item?.output ?? item?.content[0].text ?? []);
     expect(items(rig.sent)).toEqual(items(log.filter(({ direction }) => direction === "sent").map(({ data }) => data)));
-    const sent = JSON.stringify([rig.opening, rig.sent]);
-    expect(productionIds(log).filter((id) => sent.includes(id))).toEqual([]);
+  });
+
+  test.each([LIVE, REALTIME] as const)("the router relays it unchanged beside a %s shadow", async (to) => {
+    const [primaryBackend, shadowBackend] = await Promise.all([startBackend(() => {}), startDialectBackend(to)]);
+    const shadows = [{ name: "next", url: shadowBackend.url, protocol: to }];
+    const { url } = await startRouter({
+      routes: [{ name: "voice", protocol: REALTIME, primary: { url: primaryBackend.url }, shadows }],
+    });
+    const caller = await call(`${url}/v1/realtime?model=gpt-realtime`);
+    const [primary, shadow] = await Promise.all([primaryBackend.peer(), shadowBackend.peer()]);
+
+    const texts = { sent: [] as string[], received: [] as string[] };
+    const allArrived = () =>
+      eventually(() => expect({ sent: primary.messages, received: caller.messages }).toEqual(texts));
+    for (const [index, { direction, data }] of log.entries()) {
+      if (direction !== log[index - 1]?.direction) await allArrived();
+      texts[direction].push(JSON.stringify(data));
+      (direction === "sent" ? caller : primary).send(data);
+    }
+    await allArrived();
+    await eventually(() => expect(shadow.messages).not.toEqual([]));
+    caller.socket.close(1000);
+    await shadow.closed;
+    expectSameAgentAndNoIds(to, shadow.events());
   });
 });
