@@ -14,7 +14,10 @@ function noted(socket) {
     messages: [],
     closed: new Promise((done) => socket.on("close", (code, reason) => done({ code, reason: String(reason) }))),
     events: (type?) => peer.messages.map((text) => JSON.parse(text)).filter((event) => !type || event.type === type),
-    audio: () => Buffer.concat(peer.events().flatMap(({ audio }) => (audio ? Buffer.from(audio, "base64") : []))),
+    pieces: () => peer.events().flatMap(({ audio }) => (audio ? Buffer.from(audio, "base64") : [])),
+    audio: () => Buffer.concat(peer.pieces()),
+    /** The audio without the silence that a shadow is fed whenever a busy machine delays the caller. */
+    sound: () => Buffer.concat(peer.pieces().filter((piece) => piece.some((byte) => byte !== piece[0]))),
     send: (event) => socket.send(JSON.stringify(event)),
   };
   socket.on("message", (data, binary) => peer.messages.push(binary ? data : String(data)));

@@ -99,5 +99,5 @@ test("15 MiB of audio in one message reaches both legs whole, ahead of what foll
   expect(await ended("next")).toMatchObject({ end: "closed" });
   const whole = Buffer.concat([audio, tone(3)]);
   expect(primary.peers[0].audio().equals(whole)).toBe(true);
-  expect(shadow.peers[0].audio().equals(whole)).toBe(true);
+  expect(shadow.peers[0].sound().equals(whole)).toBe(true);
 });

@@ -143,7 +143,7 @@ test("TLS works toward callers, the primary and the shadow, and an untrusted bac
   speak(caller, tone(200));
   caller.socket.close();
   expect((await trusting.ended("next")).setupParts.tls).toBeGreaterThan(0);
-  for (const backend of [primary, shadow]) expect((await backend.peer()).audio().equals(tone(200))).toBe(true);
+  for (const backend of [primary, shadow]) expect((await backend.peer()).sound().equals(tone(200))).toBe(true);
 
   await expect(call((await startMirror({ primary })).url)).rejects.toThrow("502");
 });

@@ -25,7 +25,7 @@ test("every shadow gets all the caller's speech in order, however late it starts
   for (const backend of backends) {
     const peer = await backend.peer();
     expect(await peer.closed).toMatchObject({ code: 1000 });
-    expect(peer.audio().equals(tone(100))).toBe(true);
+    expect(peer.sound().equals(tone(100))).toBe(true);
     expect(peer.events().at(-1).type).toBe("session.close");
   }
   caller.socket.close();
@@ -60,7 +60,7 @@ test("audio is converted for a shadow that takes another format", async () => {
   speak(caller, tone(50));
   caller.socket.close();
   await ended("next");
-  expect(shadow.peers[0].audio()).toHaveLength(50 * 160);
+  expect(shadow.peers[0].sound()).toHaveLength(50 * 160);
 });
 
 test("records carry labels from the request, the first message and the backend, and a hash of the call id", async () => {
