@@ -6,6 +6,7 @@ import type { Path } from "./source.ts";
 import { mapLeaves } from "./tree.ts";
 
 const SECRET_KEY = /(headers|subprotocols|webhook|authorization|password|secret|token|salt|(api|access)[-_]?key)$/i;
+const SECRET_PARAMETER = /auth|code|credential|jwt|key|pass|secret|sig|token/i;
 
 /** Whether the value at `path` may be a credential. */
 export function isSecret(path: Path): boolean {
@@ -19,8 +20,14 @@ export function configHash(settings: unknown): string {
   return createHash("sha256").update(JSON.stringify(redacted, sortKeys)).digest("hex").slice(0, 12);
 }
 
-/** A URL may hold a key in its user part or anywhere in its query; `model` alone is known to be none. */
+/** A URL may hold a credential in its user part or its query. */
 function withoutCredentials(value: unknown): unknown {
   const url = typeof value === "string" && value.includes("://") ? URL.parse(value) : null;
-  return url ? [url.protocol, url.host, url.pathname, url.searchParams.get("model")] : value;
+  if (!url) return value;
+  return [
+    url.protocol,
+    url.host,
+    url.pathname,
+    ...[...url.searchParams].filter(([name]) => !SECRET_PARAMETER.test(name)),
+  ];
 }

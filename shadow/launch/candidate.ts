@@ -14,7 +14,7 @@ import type { LaunchSettings, Step } from "./settings.ts";
 import { Spend } from "./spend.ts";
 import type { LaunchStatus, ShadowStatus } from "./status.ts";
 import type { Records, Traffic } from "./traffic.ts";
-import { Trial } from "./trial.ts";
+import { Round } from "./round.ts";
 
 export interface CandidateConfig {
   name: string;
@@ -31,7 +31,7 @@ export interface CandidateConfig {
 export const savedCandidate = z.object({
   fingerprint: z.string(),
   ramp: rampState.optional(),
-  /** When the present trial began. */
+  /** When the present round began. */
   since: z.number().optional(),
   lastVerdict: z.custom<Verdict>().optional(),
 });
@@ -45,7 +45,7 @@ export class Candidate {
   readonly #traffic: Traffic;
   #fingerprint: string;
   /** Present while the share is above 0. */
-  #trial: Trial | undefined;
+  #round: Round | undefined;
   #lastVerdict: Verdict | undefined;
   #before: EvidenceRecord[] = [];
   #limits: HardLimits;
@@ -87,7 +87,7 @@ export class Candidate {
   }
 
   saved(): Saved {
-    const since = this.#trial?.since;
+    const since = this.#round?.since;
     return { fingerprint: this.#fingerprint, ramp: this.ramp?.state, since, lastVerdict: this.#lastVerdict };
   }
 
@@ -96,7 +96,7 @@ export class Candidate {
     this.config = config;
     this.#fingerprint = config.fingerprint;
     this.#limits.settings = config.launch.limits;
-    if (changed) this.#trial = undefined;
+    if (changed) this.#round = undefined;
     if (config.ramp) return this.ramp?.replan(this.plan(), changed);
     const wasUnderWay = this.underWay;
     this.ramp = undefined;
@@ -109,17 +109,17 @@ export class Candidate {
       throw new InputError("wrong_phase", `a launch is under way: ${this.ramp!.state.text} \`launch abort\` ends it.`);
     }
     this.ramp = new Ramp(plan, newRampState(now));
-    this.#trial = this.#lastVerdict = undefined;
+    this.#round = this.#lastVerdict = undefined;
     this.#before = [];
     return this.ramp.started();
   }
 
-  /** Makes the trial match the share. Call it after anything that may have changed the share. */
+  /** Makes the round match the share. Call it after anything that may have changed the share. */
   follow(now: number): void {
     const { percent, step } = this.share();
-    if (percent > 0 && this.#trial?.step === step) return;
+    if (percent > 0 && this.#round?.step === step) return;
     const { name, route, judge, inapplicable, launch } = this.config;
-    if (this.#trial) this.#lastVerdict = this.#trial.verdict();
+    if (this.#round) this.#lastVerdict = this.#round.verdict();
     else if (percent > 0) {
       // After a kill or a change of config, the time before the launch is still the better baseline.
       if (this.#before.length === 0) this.#before = this.#unshadowed(this.#traffic.of(route).evidence);
@@ -127,44 +127,44 @@ export class Candidate {
       this.#spend = new Spend();
     }
     const options = { shadow: name, settings: judge, inapplicable, step, since: now, before: this.#before };
-    this.#trial = percent > 0 ? new Trial(options) : undefined;
+    this.#round = percent > 0 ? new Round(options) : undefined;
   }
 
   /** Takes up the evidence from before a restart at `restartedAt`. The ramp holds until it has, or has failed to. */
   async recall(query: Query, restartedAt: number, primary: Promise<EvidenceRecord[]>): Promise<void> {
-    const trial = this.#trial;
-    if (!trial) return;
+    const round = this.#round;
+    if (!round) return;
     const { name, route } = this.config;
-    const shadowedSince = this.underWay ? this.ramp!.state.startedAt : trial.since;
+    const shadowedSince = this.underWay ? this.ramp!.state.startedAt : round.since;
     this.#recalling = true;
     try {
       const [own, others, before] = await Promise.all([
-        recallStep(query, name, trial.step, restartedAt),
+        recallStep(query, name, round.step, restartedAt),
         primary,
         recallHistory(query, route, shadowedSince),
       ]);
       this.#before = this.#unshadowed(before.evidence);
-      trial.recall([...own, ...others], this.#before);
+      round.recall([...own, ...others], this.#before);
     } finally {
       this.#recalling = false;
     }
   }
 
   take({ events, evidence, legs }: Records, now: number): void {
-    const trial = this.#trial;
-    if (!trial) return;
+    const round = this.#round;
+    if (!round) return;
     const { name, launch } = this.config;
     const ours = ({ labels }: { labels: LegLabels }): boolean => labels.leg === name && this.underWay;
     for (const event of events) {
       if (event.kind !== "open" || !this.#concerns(event.labels)) continue;
-      trial.open(event);
+      round.open(event);
       if (!ours(event)) continue;
       this.#limits.open(event.session);
-      this.#spend.open(event.session, event.at);
+      this.#spend.open(event.session, event.at - event.ageMs);
     }
     for (const record of evidence) {
       if (!this.#concerns(record.labels)) continue;
-      trial.add(record);
+      round.add(record);
       if (!ours(record)) continue;
       this.#spend.heard(record.session, now);
       if (this.#counts(record.labels)) this.#limits.add(record);
@@ -178,16 +178,16 @@ export class Candidate {
   }
 
   tick(elapsedMs: number, now: number): Change | undefined {
-    const trial = this.#trial;
-    if (!trial) return undefined;
-    trial.work(now, (record) => this.#counts(record.labels));
+    const round = this.#round;
+    if (!round) return undefined;
+    round.work(now, (record) => this.#counts(record.labels));
     if (!this.underWay) return undefined;
     return this.ramp!.tick(elapsedMs, {
-      evidence: trial,
-      harm: trial.harm().reasons[0]?.text,
+      evidence: round,
+      harm: round.harm().reasons[0]?.text,
       limit: this.#limits.check(),
       holds: this.#holds(now),
-      catchingUp: this.#recalling || trial.behind,
+      catchingUp: this.#recalling || round.behind,
       spentMs: this.#spend.take(now),
       engines: this.#engines.splice(0),
     });
@@ -196,7 +196,7 @@ export class Candidate {
   status(now: number): Omit<ShadowStatus, "killed"> {
     const { name, route, ramp: steps } = this.config;
     const { percent, regions } = this.share();
-    const verdict = this.#trial?.verdict() ?? this.#lastVerdict;
+    const verdict = this.#round?.verdict() ?? this.#lastVerdict;
     const isolations = this.ramp?.state.isolated.map(({ engine, text }) => ({
       gate: "isolation",
       engine,
@@ -211,13 +211,13 @@ export class Candidate {
       holds: this.#holds(now),
       launch: this.ramp && this.#launchStatus(this.ramp, now),
       verdict: verdict && { ...verdict, reasons: [...verdict.reasons, ...(isolations ?? [])] },
-      harm: this.#trial?.harm(),
+      harm: this.#round?.harm(),
     };
   }
 
   #launchStatus(ramp: Ramp, now: number): LaunchStatus {
     const { id, phase, text, step, spentMs, startedAt } = ramp.state;
-    const evidence = phase === "running" ? this.#trial : undefined;
+    const evidence = phase === "running" ? this.#round : undefined;
     return {
       id,
       started: new Date(startedAt).toISOString(),
@@ -234,7 +234,7 @@ export class Candidate {
   }
 
   #holds(now: number): string[] {
-    const refused = this.underWay && (now < this.#quotaUntil || this.#trial?.decision().quotaHold);
+    const refused = this.underWay && (now < this.#quotaUntil || this.#round?.decision().quotaHold);
     const quota = "The candidate is refusing sessions for quota. Raise its quota, or cap `maxSessions`.";
     return [...this.holds.values(), ...(refused ? [quota] : [])];
   }

@@ -11,7 +11,7 @@ import type { Policy, Selector } from "../policy.ts";
 import { AuditLog, type Cause } from "./audit.ts";
 import { Candidate, savedCandidate, type CandidateConfig } from "./candidate.ts";
 import { estimateLaunch, type Estimate } from "./estimate.ts";
-import { FEATURES, killSchema, silences, touches, unknownParts, type Kill, type Place } from "./kills.ts";
+import { FEATURES, killSchema, KillSwitches, silences, touches, unknownParts, type Kill, type Place } from "./kills.ts";
 import type { Change } from "./ramp.ts";
 import { recallHistory } from "./recall.ts";
 import { formatSelector } from "./selector-text.ts";
@@ -56,7 +56,6 @@ const TICK_MS = 100;
 /** The most of a hold or a budget that a crash can forget. */
 const SAVE_EVERY_MS = 2000;
 const SAVE_PATIENCE_MS = 1000;
-const MAX_KILLS = 1000;
 const CONTROLLER: Cause = { actor: "controller" };
 
 export class Controller {
@@ -68,13 +67,10 @@ export class Controller {
   readonly #file: StateFile<Saved>;
   readonly #traffic = new Traffic();
   readonly #candidates = new Map<string, Candidate>();
-  /** By the selector's text. */
-  readonly #kills = new Map<string, Kill>();
+  readonly #kills = new KillSwitches();
   #config: ControlConfig;
   #apply: Apply = async () => ({ legsEnded: 0, unconfirmed: 0 });
   #timers: Timer[] = [];
-  /** Why the state on disk is out of date, while it is. */
-  #unsaved: string | undefined;
 
   /** Reads what was saved. Give the routers `policy()`, then call `run`. */
   static async open(options: ControllerOptions): Promise<Controller> {
@@ -92,10 +88,11 @@ export class Controller {
     this.#openedAt = now();
     this.audit = new AuditLog(join(folder, "audit.jsonl"), log, now);
     this.audit.webhook = config.webhook;
-    this.#file = new StateFile(join(folder, "launch.json"), () => ({
+    const current = (): Saved => ({
       kills: this.kills(),
       shadows: [...this.#candidates].map(([name, candidate]) => [name, candidate.saved()]),
-    }));
+    });
+    this.#file = new StateFile(join(folder, "launch.json"), current, log);
   }
 
   /** Resolves when stored evidence has been read back, or has failed to be. Nothing need wait for that. */
@@ -109,7 +106,7 @@ export class Controller {
       this.#tick(elapsedMs);
     };
     const save = (): void => {
-      if (this.#unsaved || this.#all().some(({ underWay }) => underWay)) void this.#save();
+      if (this.#file.problem || this.#all().some(({ underWay }) => underWay)) void this.#file.save();
     };
     this.#timers = [this.#clock.after(TICK_MS, tick), this.#clock.every(SAVE_EVERY_MS, save)];
     await Promise.all(this.#config.routes.map((route) => this.#recall(query, route)));
@@ -117,7 +114,7 @@ export class Controller {
 
   async close(): Promise<void> {
     for (const timer of this.#timers) timer.cancel();
-    await Promise.all([this.#save(), this.audit.close()]);
+    await Promise.all([this.#file.save(), this.audit.close()]);
   }
 
   policy(): Policy {
@@ -134,16 +131,12 @@ export class Controller {
   }
 
   kills(): Kill[] {
-    return [...this.#kills.values()];
+    return this.#kills.list();
   }
 
   async kill(selector: Selector, cause: Cause): Promise<Outcome> {
     const text = formatSelector(selector);
-    if (this.#kills.size >= MAX_KILLS && text !== "all") {
-      throw new InputError("too_many_kills", `${MAX_KILLS} kills are in force. Use \`kill all\`, or restore some.`);
-    }
-    if (!this.#kills.has(text))
-      this.#kills.set(text, { selector, time: new Date(this.#now()).toISOString(), ...cause });
+    this.#kills.add({ selector, time: new Date(this.#now()).toISOString(), ...cause });
     const changes = this.#changeEach((candidate) => {
       const place = this.#place(candidate);
       return touches(selector, place) ? candidate.ramp?.killed(text, silences(selector, place)) : undefined;
@@ -156,14 +149,12 @@ export class Controller {
   async restore(selector: Selector, cause: Cause): Promise<Outcome & { lifted: string[]; inForce: string[] }> {
     const text = formatSelector(selector);
     const inForce = (): string[] => [...new Set(this.policy().kills.map(formatSelector))];
-    const lifted = text === "all" ? [...this.#kills.keys()] : inForce().filter((it) => it === text);
-    if (lifted.length === 0 && text !== "all") {
+    if (text !== "all" && !inForce().includes(text)) {
       throw new InputError("no_such_kill", `no kill is ${text}. In force: ${inForce().join("; ") || "none"}.`);
     }
-    for (const key of lifted) this.#kills.delete(key);
-    const { shadow, engine } = selector;
-    if (shadow && engine && text === formatSelector({ shadow, engine }))
-      this.#candidates.get(shadow)?.ramp?.readmit(engine);
+    const lifted = [...new Set([...this.#kills.lift(text), ...(text === "all" ? [] : [text])])];
+    const { shadow = "", engine = "" } = selector;
+    if (text === formatSelector({ shadow, engine })) this.#candidates.get(shadow)?.ramp?.readmit(engine);
     const outcome = await this.#commit(
       cause,
       lifted.map((key) => ({ action: "restore", text: key })),
@@ -219,19 +210,19 @@ export class Controller {
 
   shadow(name: string): ShadowStatus {
     const candidate = this.#find(name);
-    return { ...candidate.status(this.#now()), killed: this.#silencers(candidate).length > 0 };
+    return { ...candidate.status(this.#now()), killed: this.#kills.silencing(this.#place(candidate)).length > 0 };
   }
 
   status(): { callers: CallersStatus; shadows: ShadowStatus[]; kills: Kill[]; alerts: string[] } {
     const shadows = [...this.#candidates.keys()].map((name) => this.shadow(name));
     const callers = callersStatus(shadows, this.#traffic.callsEndedSince(this.#now() - RECENT_CALLS_MS));
-    return { callers, shadows, kills: this.kills(), alerts: this.#unsaved ? [this.#unsaved] : [] };
+    return { callers, shadows, kills: this.kills(), alerts: this.#file.problem ? [this.#file.problem] : [] };
   }
 
   async #load(): Promise<void> {
     try {
       const saved = await this.#file.load(savedState);
-      for (const kill of saved?.kills ?? []) this.#kills.set(formatSelector(kill.selector), kill);
+      for (const kill of saved?.kills ?? []) this.#kills.add(kill);
       const shadows = new Map(saved?.shadows);
       for (const config of this.#config.candidates) {
         this.#candidates.set(config.name, new Candidate(config, this.#traffic, shadows.get(config.name)));
@@ -262,23 +253,12 @@ export class Controller {
     const applied = this.#apply(this.policy());
     for (const candidate of this.#candidates.values()) candidate.follow(this.#now());
     for (const change of changes) this.audit.record({ ...cause, ...change });
-    const kept = Promise.all([this.#save(), this.audit.written()]).then(() => this.#unsaved);
+    const kept = Promise.all([this.#file.save(), this.audit.written()]).then(() => this.#file.problem);
     const slow = sleep(SAVE_PATIENCE_MS, "The disk is slow: this is in force, but not saved yet.", { ref: false });
     const [{ legsEnded, unconfirmed }, warning] = await Promise.all([applied, Promise.race([kept, slow])]);
     const notes = changes.flatMap(({ shadow, text }) => (shadow ? [`${shadow}: ${text}`] : []));
     const stuck = `Media workers that have not confirmed it, and will obey when they wake: ${unconfirmed}.`;
     return { legsEnded, notes, warnings: [...(warning ? [warning] : []), ...(unconfirmed > 0 ? [stuck] : [])] };
-  }
-
-  async #save(): Promise<void> {
-    try {
-      await this.#file.save();
-      this.#unsaved = undefined;
-    } catch (error) {
-      const text = `Kills and launches are in force, but a restart would lose the latest: ${messageOf(error)}.`;
-      if (this.#unsaved === undefined) this.#log.error(text);
-      this.#unsaved = text;
-    }
   }
 
   #changeEach(change: (candidate: Candidate) => Change | undefined): (Change & { shadow: string })[] {
@@ -308,14 +288,10 @@ export class Controller {
   }
 
   #blockers(candidate: Candidate): string[] {
-    const kills = this.#silencers(candidate).map((text) => `It is killed. Run \`understudy restore ${text}\` first.`);
+    const kills = this.#kills
+      .silencing(this.#place(candidate))
+      .map((text) => `It is killed. Run \`understudy restore ${text}\` first.`);
     return [...kills, ...candidate.holds.values()];
-  }
-
-  #silencers(candidate: Candidate): string[] {
-    return [...this.#kills].flatMap(([text, { selector }]) =>
-      silences(selector, this.#place(candidate)) ? [text] : [],
-    );
   }
 
   #place({ config }: Candidate): Place {

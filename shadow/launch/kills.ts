@@ -1,6 +1,8 @@
 // Kill switches: what one is, whom it concerns, and whether it names anything that exists.
 import { z } from "zod";
+import { InputError } from "../../media/errors.ts";
 import { SELECTOR_KEYS, type Selector } from "../policy.ts";
+import { formatSelector } from "./selector-text.ts";
 
 /** The router's own optional paths, then those of the reference pipeline. A backend may have others. */
 export const FEATURES = ["measure", "timing", "delegation", "compaction", "handoff"];
@@ -29,6 +31,37 @@ export function touches(selector: Selector, place: Place): boolean {
 export function silences(selector: Selector, place: Place): boolean {
   const { region, source, engine, transport, feature = "measure" } = selector;
   return touches(selector, place) && (region ?? source ?? engine ?? transport) === undefined && feature === "measure";
+}
+
+const MAX_KILLS = 1000;
+
+export class KillSwitches {
+  /** By the selector's text. */
+  readonly #kills = new Map<string, Kill>();
+
+  list(): Kill[] {
+    return [...this.#kills.values()];
+  }
+
+  /** A repeated kill keeps its first time and cause. */
+  add(kill: Kill): void {
+    const text = formatSelector(kill.selector);
+    if (this.#kills.has(text)) return;
+    if (this.#kills.size >= MAX_KILLS && text !== "all") {
+      throw new InputError("too_many_kills", `${MAX_KILLS} kills are in force. Use \`kill all\`, or restore some.`);
+    }
+    this.#kills.set(text, kill);
+  }
+
+  /** Lifts the kill with this text, or every kill for `all`, and returns the texts of those lifted. */
+  lift(text: string): string[] {
+    return (text === "all" ? [...this.#kills.keys()] : [text]).filter((key) => this.#kills.delete(key));
+  }
+
+  /** The texts of the kills that leave this shadow no session. */
+  silencing(place: Place): string[] {
+    return [...this.#kills].flatMap(([text, { selector }]) => (silences(selector, place) ? [text] : []));
+  }
 }
 
 const MOST_VALUES_LISTED = 12;

@@ -137,6 +137,7 @@ test("the hash follows meaning: not order, comments, format, defaults or secrets
   expect(load(EXAMPLE.replace("path: /", "")).hash).toBe(hash);
   expect(load(EXAMPLE, { CANDIDATE_KEY: "other" }).hash).toBe(hash);
   expect(load(EXAMPLE.replace("/sessions", "/sessions?key=abc")).hash).toBe(hash);
+  expect(load(EXAMPLE.replace("/sessions", "/sessions?deployment=b")).hash).not.toBe(hash);
   expect(load(EXAMPLE.replace("live-1.1", "live-1.2")).hash).not.toBe(hash);
   expect(load(EXAMPLE.replace("9002", "9003")).hash).not.toBe(hash);
 });

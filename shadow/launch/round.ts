@@ -8,28 +8,28 @@ import { PRIMARY, type EventRecord, type EvidenceRecord } from "../../telemetry/
 /** A few milliseconds of judging. More waits for the next turn, so that a kill never queues behind it. */
 const RECORDS_PER_TURN = 200;
 
-export interface TrialOptions extends JudgeOptions {
+export interface RoundOptions extends JudgeOptions {
   /** The step label of the shadow's sessions. */
   step: string;
-  /** Sessions that began earlier belong to another trial. */
+  /** Sessions that began earlier belong to another round. */
   since: number;
   /** The route's records from before shadowing began. */
   before: EvidenceRecord[];
 }
 
-export class Trial {
+export class Round {
   readonly step: string;
   readonly since: number;
   readonly #order = new StartOrder();
   readonly #judge: Judge;
-  readonly #options: TrialOptions;
+  readonly #options: RoundOptions;
   #harm: HarmWatch;
   /** Admitted and not yet judged, in slices of one turn's work. */
   readonly #backlog: EvidenceRecord[][] = [];
   /** What has been worked out since the last record. */
   #known: { decision?: Decision; verdict?: Verdict; harm?: HarmVerdict } = {};
 
-  constructor(options: TrialOptions) {
+  constructor(options: RoundOptions) {
     this.#options = options;
     this.step = options.step;
     this.since = options.since;
@@ -39,7 +39,9 @@ export class Trial {
 
   /** `open` and `add` take what concerns the shadow, or the primary of its route. */
   open(event: EventRecord): void {
-    if (this.#owns(event)) this.#order.open(event);
+    // Early rather than late: to wait for a session whose record then falls before `since` would hold up the rest.
+    const opening = { ...event, at: event.at - event.ageMs - 1 };
+    if (this.#owns(opening)) this.#order.open(opening);
   }
 
   add(record: EvidenceRecord): void {
