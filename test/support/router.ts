@@ -1,6 +1,4 @@
 // A real router, in this process, with its records kept in memory.
-import { once } from "node:events";
-import { createServer } from "node:net";
 import { onTestFinished } from "vitest";
 import { systemClock } from "../../media/clock.ts";
 import { Router } from "../../shadow/router/router.ts";
@@ -9,14 +7,7 @@ import { createLogger } from "../../telemetry/log.ts";
 import { meterSettings } from "../../telemetry/meters/settings.ts";
 import { Collector } from "../../telemetry/metrics/collector.ts";
 import { eventually, startBackend } from "./peers.ts";
-
-export async function freePort() {
-  const server = createServer().listen(0, "127.0.0.1");
-  await once(server, "listening");
-  const { port } = server.address() as any;
-  await once(server.close(), "close");
-  return port;
-}
+import { freePort } from "./ports.ts";
 
 /** `config` holds the router's keys of a config file. Every shadow gets all sessions until `setPolicy` says otherwise. */
 export async function startRouter({ utilization = () => 0, ...config }: any) {

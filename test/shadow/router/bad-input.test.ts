@@ -2,7 +2,8 @@ import { connect } from "node:net";
 import { text } from "node:stream/consumers";
 import { expect, test } from "vitest";
 import { call, eventually, liveCall, speak, speakLive, startBackend, tone } from "../../support/peers.ts";
-import { freePort, startMirror } from "../../support/router.ts";
+import { freePort } from "../../support/ports.ts";
+import { startMirror } from "../../support/router.ts";
 
 const KEY = "Sec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==";
 const VERSION = "Sec-WebSocket-Version: 13";

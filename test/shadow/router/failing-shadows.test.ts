@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { eventually, liveCall, speak, speakLive, startBackend, tone } from "../../support/peers.ts";
-import { freePort, startMirror } from "../../support/router.ts";
+import { freePort } from "../../support/ports.ts";
+import { startMirror } from "../../support/router.ts";
 
 /** Starts properly, and then does `what`. */
 const onceStarted = (what) =>

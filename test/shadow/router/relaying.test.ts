@@ -1,10 +1,11 @@
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { writeTimingEvent } from "../../../media/dialects/timing-event.ts";
-import { certificate } from "../../support/certificate.ts";
+import { certificateIn } from "../../support/certificate.ts";
 import { call, eventually, liveCall, speak, speakLive, startBackend, tone } from "../../support/peers.ts";
 import { startMirror, startRouter } from "../../support/router.ts";
+import { scratchFolder } from "../../support/stored.ts";
 
 const echo = (peer) => peer.socket.on("message", (data, binary) => peer.socket.send(data, { binary }));
 
@@ -129,7 +130,9 @@ test("a caller that reads slowly loses nothing", async () => {
 });
 
 test("TLS works toward callers, the primary and the shadow, and an untrusted backend is refused", async () => {
-  const { certFile, keyFile, ...tls } = await certificate();
+  const { folder, remove } = scratchFolder();
+  onTestFinished(remove);
+  const { certFile, keyFile, ...tls } = await certificateIn(folder);
   const [primary, shadow] = [await startBackend(speakLive, { tls }), await startBackend(speakLive, { tls })];
   const route = { primary: { url: primary.url, caFile: certFile } };
   const trusting = await startMirror({
