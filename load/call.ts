@@ -3,6 +3,7 @@ import { type AudioFormat, bytesPerMs, FRAME_MS } from "../media/audio/format.ts
 import type { Clock, Timer } from "../media/clock.ts";
 import type { ClientEvent, Dialect, Encoder, ServerEvent, SessionSettings } from "../media/dialects/dialect.ts";
 import type { Random } from "../media/random.ts";
+import { meterServerEvent } from "../telemetry/meters/server-events.ts";
 import type { LegMeter, SessionMeter } from "../telemetry/meters/session.ts";
 import { type LegEnd, PRIMARY } from "../telemetry/records.ts";
 import { Caller } from "./caller.ts";
@@ -140,6 +141,7 @@ export class Call {
   }
 
   #handle(event: ServerEvent, nowMs: number): void {
+    meterServerEvent(this.leg, event, nowMs);
     switch (event.kind) {
       case "ready":
       case "updated":
@@ -148,10 +150,7 @@ export class Call {
         return;
       case "audio":
         return this.#hear(event.audio, nowMs);
-      case "speech_started":
-        return this.leg.interrupted(nowMs);
       case "tool_call":
-        this.leg.toolCall(event.name, nowMs);
         this.#answer({ kind: "tool_result", callId: event.callId, output: TOOL_RESULT }, nowMs);
         this.leg.toolAnswered(event.name, false, nowMs);
         this.#owesRespond = true;
@@ -163,13 +162,11 @@ export class Call {
       }
       case "reply_done":
       case "delegate_done":
-        if (event.kind === "reply_done") this.leg.replyDone(nowMs);
         // A request is refused while the reply that called the tool is still running.
         if (this.#owesRespond) this.#answer({ kind: "respond" }, nowMs);
         this.#owesRespond = false;
         return;
       case "error":
-        this.leg.error(event.code, nowMs);
         if (this.#state !== "starting") return;
         return this.fail({ end: event.quota ? "quota" : "refused", cause: `refused with the error ${event.code}` });
       case "closed":

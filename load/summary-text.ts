@@ -7,7 +7,8 @@ const TIME_NAMES = { setup: "setup", response: "response", frame: "frame", lag: 
 export function faultOf({ sessions, turns }: LoadSummary): string | undefined {
   if (sessions.ready === 0) return "No session was established. Check the URL, the protocol and any credentials.";
   if (sessions.failed > 0) return `${sessions.failed} of ${sessions.started} sessions failed.`;
-  if (turns.abandoned > 0 && !turns.answered && !turns.tool) return "The target answered no turn.";
+  const waitedInVain = turns.abandoned > 0 || (turns.censored && !turns.spoiled);
+  if (waitedInVain && !turns.answered && !turns.tool) return "The target answered no turn.";
   return undefined;
 }
 

@@ -1,0 +1,75 @@
+// The whole product on loopback: a simulated primary and candidate behind the real `serve`.
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { stringify } from "yaml";
+import type { DialectName } from "../../media/dialects/registry.ts";
+import { DIALECTS } from "../../media/dialects/registry.ts";
+import { formatAddress } from "../../media/units.ts";
+import { type Config, loadConfig } from "../config/load.ts";
+import { serve, type Serving } from "../serve.ts";
+import { type Backend, type BackendSettings, startBackend } from "./backend.ts";
+
+export interface Side {
+  protocol: DialectName;
+  backend: BackendSettings;
+}
+
+export interface StackOptions {
+  /** Gets the config file and the data, which outlive the stack. */
+  folder: string;
+  primary: Side;
+  candidate: Side;
+  /** The shadow's entry in the config, but for its URL and protocol: a `percent` or a `ramp`, gates, and so on. */
+  shadow: { name: string } & Record<string, unknown>;
+}
+
+export interface Stack {
+  /** Where callers connect. */
+  url: string;
+  configFile: string;
+  config: Config;
+  serving: Serving;
+  primary: Backend;
+  candidate: Backend;
+  /** Resolves when every process has gone. */
+  close(): Promise<void>;
+}
+
+function configOf({ primary, candidate, shadow }: StackOptions, primaryUrl: string, candidateUrl: string): object {
+  const { protocol } = candidate;
+  const shadows = [{ ...shadow, url: candidateUrl + DIALECTS[protocol].defaultPath, protocol }];
+  return {
+    listen: "127.0.0.1:0",
+    admin: { listen: "127.0.0.1:0" },
+    data: "./data",
+    site: "us-east",
+    workers: 1,
+    logLevel: "warn",
+    routes: [{ name: "voice", protocol: primary.protocol, primary: { url: primaryUrl }, shadows }],
+  };
+}
+
+export async function startStack(options: StackOptions): Promise<Stack> {
+  const starting = [startBackend(options.primary.backend), startBackend(options.candidate.backend)] as const;
+  let serving: Serving | undefined;
+
+  async function close(): Promise<void> {
+    try {
+      await serving?.close();
+    } finally {
+      await Promise.allSettled(starting.map(async (backend) => (await backend).close()));
+    }
+  }
+
+  try {
+    const [primary, candidate] = await Promise.all(starting);
+    const configFile = join(options.folder, "understudy.yaml");
+    writeFileSync(configFile, stringify(configOf(options, primary.url, candidate.url)));
+    const config = loadConfig(configFile);
+    serving = await serve(config);
+    return { url: `ws://${formatAddress(serving.address)}`, configFile, config, serving, primary, candidate, close };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
