@@ -16,6 +16,7 @@ import { Narrator } from "./narrator.ts";
 import { Outbox } from "./outbox.ts";
 import { Succession, type SuccessionHost } from "./succession.ts";
 import { TimingLog } from "./timing.ts";
+import type { Message } from "./turns/transcript.ts";
 
 const DEFAULT_TURN_SILENCE_MS = 500;
 const READY_POLL_MS = 2;
@@ -64,6 +65,7 @@ export class Call {
   #spec: EngineCall;
   #timer: Timer;
   #ticks = 0;
+  #lastSaved: Message | undefined;
   #closed = false;
 
   constructor(backend: Backend, arrival: Arrival, echo: Echo, peer: CallPeer) {
@@ -225,7 +227,7 @@ export class Call {
     if (this.#closed) return;
     this.#timing?.flush();
     this.#identify();
-    if (++this.#ticks % SAVE_EVERY_TICKS === 0) this.#save();
+    if (++this.#ticks % SAVE_EVERY_TICKS === 0 && this.engines.context.entries.at(-1) !== this.#lastSaved) this.#save();
     if (this.#ticks % USAGE_EVERY_TICKS !== 0) return;
     const contextRatio = this.engines.current.contextUsed;
     this.#peer.send({ kind: "usage", seconds: this.loop.positionMs / 1000, contextRatio });
@@ -234,6 +236,7 @@ export class Call {
   /** During a compaction this is still the whole of the old context, so a reconnect loses nothing. */
   #save(): void {
     if (this.#arrival.shadow) return;
+    this.#lastSaved = this.engines.context.entries.at(-1);
     const context = this.engines.context.entries.map(({ role, text }) => ({ role, text }));
     this.app.save({ positionMs: this.loop.positionMs, context });
   }

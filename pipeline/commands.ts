@@ -7,6 +7,9 @@ export interface Refusal {
   message: string;
 }
 
+/** One message must not be able to push everything else out of the context. */
+const MAX_TEXT_CHARS = 65_536;
+const TOO_LONG = { code: "text_too_long", message: `Send at most ${MAX_TEXT_CHARS} characters in one message.` };
 const UNKNOWN_ID = { code: "unknown_id", message: "Nothing waits for a result with this id. It may have gone stale." };
 
 export class Commands {
@@ -23,7 +26,7 @@ export class Commands {
   }
 
   run(event: ClientEvent): Refusal | undefined {
-    const refusal = this.#apply(event);
+    const refusal = "text" in event && event.text.length > MAX_TEXT_CHARS ? TOO_LONG : this.#apply(event);
     if (!refusal) this.#call.sendInOrder({ kind: "ack", of: event, atMs: this.#call.loop.positionMs });
     return refusal;
   }

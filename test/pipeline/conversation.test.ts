@@ -141,6 +141,7 @@ test("bad messages get errors, and the session goes on", async () => {
   client.send({ kind: "start", settings: { inputFormat: { encoding: "pcm16", rate: 48_000 } } });
   client.send({ kind: "start", settings: {} });
   client.send({ kind: "start", settings: {} });
+  client.send({ kind: "context", channel: "thinking", text: "x".repeat(70_000) });
   client.write(Buffer.from("{"));
   client.write(Buffer.from('{"type":"session.input_audio.append","audio":7}'));
   await client.play(quiet(100));
@@ -148,6 +149,7 @@ test("bad messages get errors, and the session goes on", async () => {
     "session_not_started",
     "unsupported_audio_format",
     "session_already_started",
+    "text_too_long",
     "invalid_json",
     "unknown_event",
   ]);
