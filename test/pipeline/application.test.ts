@@ -81,3 +81,37 @@ test("a client answers delegations itself, and a stale answer is refused", async
   await client.play(quiet(200));
   expect(spoke(client)).toBe(true);
 });
+
+test("a fact from before a compaction is recalled after it, and after a reconnect", async () => {
+  const requests = ["remember that my code is blue", ...Array(14).fill("what is two plus two")];
+  const answers: string[] = [];
+  // The simulated engine recognises no words, so the test supplies them.
+  const engine = (start) => (name) => {
+    const instance = start(name);
+    const open = (call, emit) => {
+      const worded = (event) =>
+        event.type === "delegate" ? { ...event, text: requests.shift() ?? "what is my code" } : event;
+      const session = instance.open(call, (event) => emit(worded(event)));
+      const { tell } = session;
+      return Object.assign(session, { tell: (input) => (answers.push(input.text), tell(input)) });
+    };
+    return { ...instance, open };
+  };
+  const pipeline = virtualPipeline({ simulated: { contextLimit: 100 } }, { engine, app: await testApp() });
+  async function ask(client) {
+    const before = answers.length;
+    await client.play(question);
+    await soon(() => answers.length > before);
+    await client.play(quiet(2000));
+    return answers.at(-1);
+  }
+
+  const first = await pipeline.connect();
+  while (requests.length > 0) await ask(first);
+  expect(first.reported("compaction").length).toBeGreaterThan(0);
+  expect(await ask(first)).toContain("blue");
+  first.connection.gone();
+  expect(await ask(await pipeline.connect("openai-live", { saved: await pipeline.app.load("call") }))).toContain(
+    "blue",
+  );
+});
