@@ -6,6 +6,12 @@ import { InputError, messageOf } from "../../media/errors.ts";
 import type { QueryParams } from "./query.ts";
 import { DATABASE } from "./schema.ts";
 
+/** An insert wakes the pool that merges, so none needs to look for work by itself ten times a second. */
+function idleSleep(pool: string): string {
+  const key = `background_${pool}_pool_thread_sleep_seconds_if_nothing_to_do`;
+  return `<${key}>60</${key}>`;
+}
+
 /**
  * Nothing is reported to anyone, idle threads stay asleep and caches stay small. The one account has no grant on
  * tables that stand for files, URLs or other servers.
@@ -15,6 +21,7 @@ const ENGINE_CONFIG = `<clickhouse>
   <memory_worker_period_ms>5000</memory_worker_period_ms>
   <global_profiler_real_time_period_ns>0</global_profiler_real_time_period_ns>
   <global_profiler_cpu_time_period_ns>0</global_profiler_cpu_time_period_ns>
+  ${["processing", "move_processing", "streaming_processing"].map(idleSleep).join("\n  ")}
   <mark_cache_size>67108864</mark_cache_size>
   <primary_index_cache_size>67108864</primary_index_cache_size>
   <profiles><default/></profiles>

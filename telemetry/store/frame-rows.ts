@@ -60,6 +60,15 @@ function writeLength(bytes: Uint8Array, start: number, length: number): number {
   return at;
 }
 
+/** Little-endian. V8 does not inline `DataView.setInt32` here, and the calls show in the store benchmark. */
+function writeInt32(bytes: Uint8Array, at: number, value: number): void {
+  const bits = value | 0;
+  bytes[at] = bits;
+  bytes[at + 1] = bits >> 8;
+  bytes[at + 2] = bits >> 16;
+  bytes[at + 3] = bits >> 24;
+}
+
 function encodeStrings(texts: string[]): Buffer {
   const bytes = Buffer.alloc(texts.reduce((size, text) => size + MAX_LENGTH_BYTES + Buffer.byteLength(text), 0));
   let at = 0;
@@ -72,14 +81,12 @@ function encodeStrings(texts: string[]): Buffer {
 
 export class FrameRows {
   readonly #bytes: Buffer;
-  readonly #view: DataView;
   readonly #prefixes = new WeakMap<LegLabels, { session: string; bytes: Buffer }>();
   #length = 0;
 
   constructor(capacityBytes: number) {
     // Pages that are never written cost no memory.
     this.#bytes = Buffer.allocUnsafeSlow(capacityBytes);
-    this.#view = new DataView(this.#bytes.buffer);
   }
 
   /** False if there is no room for the run. */
@@ -88,7 +95,6 @@ export class FrameRows {
     const stride = FRAME_COLUMNS[direction].length;
     const prefix = this.#prefix(run);
     const bytes = this.#bytes;
-    const view = this.#view;
     const mostBytes = prefix.length + FRAME_FIELDS.length * MAX_LENGTH_BYTES + count * stride * 5;
     if (this.#length + mostBytes > bytes.length) return false;
 
@@ -96,14 +102,14 @@ export class FrameRows {
     let at = this.#length + prefix.length;
     bytes[at] = direction === "in" ? 1 : 2;
     const wallMs = Math.round(run.at);
-    view.setUint32(at + 1, wallMs % 2 ** 32, true);
-    view.setUint32(at + 5, wallMs / 2 ** 32, true);
-    view.setUint32(at + 9, Math.max(0, Math.round(run.ageMs)), true);
+    writeInt32(bytes, at + 1, wallMs % 2 ** 32);
+    writeInt32(bytes, at + 5, wallMs / 2 ** 32);
+    writeInt32(bytes, at + 9, Math.max(0, Math.round(run.ageMs)));
 
     const end = count * stride;
     at = writeLength(bytes, at + 13, count);
     for (let index = OFFSET_POSITION; index < end; index += stride, at += 4)
-      view.setInt32(at, Math.round(values[index]!), true);
+      writeInt32(bytes, at, Math.round(values[index]!));
     at = writeLength(bytes, at, count);
     for (let index = FLAGS_POSITION; index < end; index += stride) bytes[at++] = values[index]!;
     for (const position of METRIC_POSITIONS[direction]) at = this.#metric(at, run, position, stride);
@@ -122,7 +128,6 @@ export class FrameRows {
   #metric(start: number, { count, values }: FrameRun, position: number | undefined, stride: number): number {
     const bytes = this.#bytes;
     if (position === undefined) return writeLength(bytes, start, 0);
-    const view = this.#view;
     let at = writeLength(bytes, start, count);
     let present = false;
     for (let index = position, end = count * stride; index < end; index += stride) {
@@ -134,7 +139,7 @@ export class FrameRows {
       // Anything above 0 stays above 0, so that a frame that was only just late still counts as late.
       const ticks = Math.floor(valueMs * TICKS_PER_MS + 0.5) || (valueMs > 0 ? 1 : 0);
       bytes[at] = 0;
-      view.setInt32(at + 1, ticks > MAX_TICKS ? MAX_TICKS : ticks < -MAX_TICKS ? -MAX_TICKS : ticks, true);
+      writeInt32(bytes, at + 1, ticks > MAX_TICKS ? MAX_TICKS : ticks < -MAX_TICKS ? -MAX_TICKS : ticks);
       at += 5;
       present = true;
     }

@@ -23,11 +23,19 @@ const FRAME_METRICS_V1 = [
   "unattributed",
 ];
 
-/** The window lets an insert be repeated after a crash without repeating its rows. */
+/** Jitter shrinks best with its unused bits cut away. `network` repeats from one ping to the next. */
+const codecOf = (metric: string): string => (metric === "network" ? "ZSTD(1)" : "T64, ZSTD(1)");
+
+/**
+ * The window lets an insert be repeated after a crash without repeating its rows. Merges are few and wide, so that a
+ * busy router's frames are rewritten about once.
+ */
 function table(name: Table, columns: string, order: string, partition = "toYYYYMMDD(at)", granule = 8192): string {
   return `CREATE TABLE IF NOT EXISTS ${name} (${columns}) ENGINE = MergeTree
     PARTITION BY ${partition} ORDER BY (${order})
-    SETTINGS non_replicated_deduplication_window = 1000, index_granularity = ${granule}, old_parts_lifetime = 30`;
+    SETTINGS non_replicated_deduplication_window = 1000, index_granularity = ${granule}, old_parts_lifetime = 30,
+      merge_tree_clear_old_parts_interval_seconds = 30, min_parts_to_merge_at_once = 16,
+      max_bytes_to_merge_at_max_space_in_pool = 268435456`;
 }
 
 /**
@@ -41,7 +49,7 @@ export const MIGRATIONS: string[][] = [
       "frame_runs",
       `${SESSION}, ${LEG_LABELS}, direction Enum8('in' = 1, 'out' = 2), ${AT}, age_ms UInt32 CODEC(Delta, ZSTD(1)),
       offset_ms Array(Int32) CODEC(Delta, ZSTD(1)), flags Array(UInt8) CODEC(ZSTD(1)),
-      ${FRAME_METRICS_V1.map((metric) => `${metric}_ms Array(Nullable(Decimal(9, 2))) CODEC(T64, ZSTD(1))`).join(", ")}`,
+      ${FRAME_METRICS_V1.map((metric) => `${metric}_ms Array(Nullable(Decimal(9, 2))) CODEC(${codecOf(metric)})`).join(", ")}`,
       "session, leg, direction, at",
       "toStartOfHour(at)",
       1024,

@@ -9,7 +9,7 @@ import { buildReport } from "../../analyzers/report/build.ts";
 import { normal, seeded } from "../../media/random.ts";
 import { Collector } from "../../telemetry/metrics/collector.ts";
 import { Metrics } from "../../telemetry/metrics/registry.ts";
-import type { FrameRun } from "../../telemetry/records.ts";
+import { FRAME_COLUMNS, type FrameRun } from "../../telemetry/records.ts";
 import { Batcher } from "../../telemetry/store/batch.ts";
 import { Store } from "../../telemetry/store/store.ts";
 import { legLabels, scratchFolder } from "../support/stored.ts";
@@ -24,14 +24,17 @@ const around = (median: number, spread: number) => median * Math.exp(spread * no
 function values(direction: "in" | "out") {
   const network = around(30, 0.3);
   const speaking = random() < 0.4;
-  const frames = Array.from({ length: FRAMES_PER_RUN }, (_, index) => {
+  const frame = (index: number) => {
     const shared = [20 * index + around(1, 0.6), Number(speaking)];
     if (direction === "in") return [...shared, around(3, 0.8), around(0.15, 0.6)];
     const parts = [network, around(1, 0.8), around(12, 0.15), around(0.3, 0.2), around(0.8, 0.6)];
     const late = !speaking ? NaN : random() < 0.01 ? around(10, 1) : 0;
     return [...shared, around(0.15, 0.6), parts.reduce((sum, part) => sum + part), late, ...parts];
-  });
-  return Float32Array.from(frames.flat());
+  };
+  const stride = FRAME_COLUMNS[direction].length;
+  const run = new Float32Array(FRAMES_PER_RUN * stride);
+  for (let index = 0; index < FRAMES_PER_RUN; index++) run.set(frame(index), index * stride);
+  return run;
 }
 
 const stock = (direction: "in" | "out") => Array.from({ length: 10_007 }, () => values(direction));
