@@ -58,7 +58,8 @@ function changesOf(primary: Row | undefined, shadow: Row | undefined): string[] 
   });
 }
 
-function table({ legs, rows }: Cohort, by: ByKey[], metrics: string[] | undefined): string[] {
+/** The figures of one cohort alone, as lines. */
+export function formatTable({ legs, rows }: Cohort, by: ByKey[], metrics?: string[]): string[] {
   const paired = legs.length > 1;
   const heads = legs.map(() => ["count", ...LEVEL_KEYS.map((level) => level.slice(0, -2))]);
   const titleWidth = CELL_WIDTH * (1 + LEVEL_KEYS.length) - 2;
@@ -145,7 +146,7 @@ function notes(report: Report): string[] {
 export function formatReport(report: Report, metrics?: string[]): string {
   const { by, comparisons, unsampled, since } = report;
   const section = (title: string, cohort: Cohort): string[][] => [
-    [...wrap("", title), ...table(cohort, by, metrics)],
+    [...wrap("", title), ...formatTable(cohort, by, metrics)],
     facts(cohort),
   ];
   const period = since ? ` since ${since.slice(0, 19)}Z` : "";

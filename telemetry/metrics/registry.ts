@@ -40,6 +40,7 @@ export class Metrics {
 
   /** Takes over the delta's arrays. */
   add(worker: number | string, { series, frames }: MetricsDelta): void {
+    if (this.#clock.now() - this.#spreadMs >= SPREAD_EVERY_MS) this.#settle();
     for (const delta of series) {
       if (CATALOGUE[delta.key].type !== "gauge") {
         this.#add(delta.key, delta.labels, delta.values);
@@ -54,7 +55,6 @@ export class Metrics {
       if (!pending) this.#pendingFrames.set(id, delta);
       else for (let index = 0; index < pending.length; index++) pending[index]! += delta.values[index]!;
     }
-    if (this.#clock.now() - this.#spreadMs >= SPREAD_EVERY_MS) this.#settle();
   }
 
   /** A worker has gone: its gauges go with it, and what it counted stays. */

@@ -75,6 +75,8 @@ export class Connection {
         : this.#session.queryAsync(sql, { format });
       return (await running).text();
     } catch (error) {
+      // chdb keeps what a failed query had already written, and would put it before the next result.
+      await this.#session.queryAsync("SELECT 1");
       throw new EngineError(error);
     }
   }

@@ -81,9 +81,8 @@ export class Spool {
       this.#openBytes = goodBytes + entry.length;
     } catch (error) {
       // Nothing may follow a torn entry: it is cut off, and failing that the file is sealed before the next.
-      this.#openBytes = undefined;
-      await truncate(path, goodBytes);
-      this.#openBytes = goodBytes;
+      const [cut] = await Promise.allSettled([truncate(path, goodBytes)]);
+      if (cut.status === "rejected") this.#openBytes = undefined;
       throw error;
     }
   }

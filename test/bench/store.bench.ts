@@ -1,6 +1,6 @@
 // What storing and counting frames costs, and how fast they are read back. Values are simulated, with seeded jitter.
 //   npm run bench -- store            CPU and bytes, for 150 mirrored sessions
-//   npm run bench -- store queries    queries on 100 million frames
+//   npm run bench -- store queries    queries on 100 million frames, or on the millions given next
 import { randomBytes } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";

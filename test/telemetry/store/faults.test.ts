@@ -1,6 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { appendFileSync, cpSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { appendFileSync, cpSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { appendFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { entryPath } from "../../../media/entry.ts";
@@ -9,6 +10,8 @@ import { storeSettings } from "../../../telemetry/store/settings.ts";
 import { encodeEntry } from "../../../telemetry/store/spool.ts";
 import { Store, type StoreOptions } from "../../../telemetry/store/store.ts";
 import { batchOf, frameRun, NOW, scoped, scratchFolder } from "../../support/stored.ts";
+
+vi.mock("node:fs/promises", { spy: true });
 
 const HOUR_MS = 3_600_000;
 const PATIENCE = { timeout: 40_000, interval: 20 };
@@ -61,7 +64,7 @@ test("a hung store fills a bounded spool, is replaced, and then tells of what wa
   let refusal: unknown;
   counts(store).catch((error) => (refusal = error));
   await vi.waitFor(() => {
-    if (!refusal && store.health().state === "ready") vi.advanceTimersByTime(5000);
+    if (store.health().pid !== undefined) vi.advanceTimersByTime(5000);
     expect(refusal).toMatchObject({ message: expect.stringContaining("no answer") });
   }, PATIENCE);
   expect(store.health().spoolBytes).toBeLessThan(6000);
@@ -78,15 +81,14 @@ test("a hung store fills a bounded spool, is replaced, and then tells of what wa
 });
 
 test("a full disk drops and counts batches, and writing resumes once there is room", async () => {
-  const folder = newFolder();
-  const store = open(folder, { limits: { queueBytes: 10_000 } });
+  const store = open(newFolder(), { limits: { queueBytes: 10_000 } });
   expect(await counts(store)).toEqual([0, 0]);
-  // Every write to /dev/full fails with ENOSPC.
-  const spoolFile = join(folder, "store/spool/open");
-  symlinkSync("/dev/full", spoolFile);
+  vi.mocked(appendFile).mockImplementationOnce(async (path, entry) => {
+    appendFileSync(path as string, entry.slice(0, 100));
+    throw new Error("ENOSPC: no space left on device");
+  });
   store.write(batch(1));
   await reaches(store, { state: "failing", problem: expect.stringContaining("ENOSPC"), dropped: { write_failed: 2 } });
-  rmSync(spoolFile);
 
   for (let session = 0; session < 50; session++) store.write(batch(session));
   const [frames, turns] = await counts(store);
