@@ -5,8 +5,8 @@ import { execFileSync } from "node:child_process";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import { certificateIn } from "../support/certificate.ts";
+import { cpuMs, processTree } from "../support/processes.ts";
 import { scratchFolder } from "../support/stored.ts";
-import { cpuMs, overTree, processTree, residentKb } from "./processes.ts";
 import { RELAYS, startRelay } from "./router/relays.ts";
 import { Traffic } from "./router/traffic.ts";
 
@@ -41,14 +41,17 @@ async function cpuOf(relay) {
   await traffic.growTo(Number(values.sessions), relay.url);
   await sleep(4000);
   const storedBefore = await relay.storedFrames();
-  const before = overTree(relay.pid, cpuMs);
+  const processes = processTree(relay.pid);
+  const usedMs = () => processes.reduce((total, { pid }) => total + cpuMs(pid), 0);
+  await sleep(500);
+  const before = usedMs();
   let stored;
   const { ticks, copied, delayMs } = await traffic.measure(async () => {
     await sleep(1000 * Number(values.seconds));
     stored = await relay.storedFrames();
   });
   return {
-    "µs a tick": round((1000 * (overTree(relay.pid, cpuMs) - before)) / ticks, 1),
+    "µs a tick": round((1000 * (usedMs() - before)) / ticks, 1),
     "copied, %": round(100 * copied, 1),
     ...(stored && { "frames stored a tick": round((stored - storedBefore) / ticks, 1) }),
     "delay p50, ms": round(delayMs(0.5)),
@@ -63,7 +66,7 @@ async function cpu() {
   for (const row of ours ? Object.values<any>(rows) : []) row["times understudy"] = round(row["µs a tick"] / ours);
   console.log(`CPU of all processes, at ${values.sessions} sessions for ${values.seconds} s`);
   console.table(rows);
-  console.log("Targets: at least 1.5 times for the ws tee, and 2 times for the one that measures.");
+  console.log("Targets: at least 1.5 times for the plain ws tee, and 2 times for the one that measures.");
 }
 
 async function delaysAt(sessions, url, seconds) {
@@ -79,16 +82,14 @@ async function climb(relay) {
     const { copied, delayMs } = await delaysAt(sessions, relay.url, 4);
     if (copied < 0.99 || !(delayMs(0.999) < 20)) return steps;
     // The store's memory does not follow sessions, and moves by far more than they do.
-    const pids = processTree(relay.pid).filter((pid) => !isStore(pid));
-    steps.push({ sessions, kb: pids.reduce((kb, pid) => kb + residentKb(pid), 0) });
+    const counted = processTree(relay.pid).filter(({ command }) => !command.includes("store"));
+    steps.push({ sessions, kb: counted.reduce((kb, { residentKb }) => kb + residentKb, 0) });
   }
 }
 
-const isStore = (pid) => execFileSync("ps", ["-o", "args=", "-p", String(pid)]).includes("store");
-
 async function capacity() {
   const rows = {};
-  for (const name of values.only ?? ["understudy", "ws tee"]) {
+  for (const name of values.only ?? ["understudy", "tuned ws tee"]) {
     const steps = await withRelay(name, climb);
     const [first, last] = [steps[0], steps.at(-1)];
     const half = (last?.sessions ?? 50) / 2;

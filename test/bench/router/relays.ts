@@ -21,7 +21,14 @@ export const RELAYS = {
     const caFile = tls?.certFile;
     const shadows = [{ name: "next", url: shadow, percent: 100, caFile }];
     const routes = [{ name: "voice", protocol: "openai-live", primary: { url: primary, caFile }, shadows }];
-    const config = { listen: `127.0.0.1:${port}`, admin: { listen: "127.0.0.1:0" }, tls, workers, routes };
+    const config = {
+      listen: `127.0.0.1:${port}`,
+      admin: { listen: "127.0.0.1:0" },
+      logLevel: "warn",
+      tls,
+      workers,
+      routes,
+    };
     return [
       process.execPath,
       "dist/harness/cli.js",
@@ -30,8 +37,9 @@ export const RELAYS = {
       written(folder, "config.json", JSON.stringify(config)),
     ];
   },
-  "ws tee": (settings) => tee({ ...settings, folder: undefined }),
-  "ws tee, measuring": tee,
+  "plain ws tee": (settings) => ["env", "WS_NO_BUFFER_UTIL=1", ...tee({ ...settings, folder: undefined })],
+  "tuned ws tee": (settings) => tee({ ...settings, folder: undefined }),
+  "tuned, measuring": tee,
   "nginx, no mirror"({ port, primary, folder, tls }) {
     const certificate = tls ? `ssl_certificate ${tls.certFile}; ssl_certificate_key ${tls.keyFile};` : "";
     const config = `daemon off; master_process off; pid ${folder}/pid; error_log stderr; events { worker_connections 4096; }

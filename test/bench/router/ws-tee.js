@@ -1,5 +1,5 @@
-// The peer that teams write: a tee on `ws` that parses each message. It is set up at its best, with the native
-// masking add-on and without compression or UTF-8 checks. Given a folder, it also measures and stores.
+// The peer that teams write: a tee on `ws` that parses each message. It does without compression and UTF-8 checks,
+// and uses the native masking add-on unless told not to. Given a folder, it also measures and stores.
 import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { createServer as createSecureServer } from "node:https";
