@@ -57,11 +57,11 @@ export async function runLoad(settings: LoadSettings, options: LoadOptions = {})
     });
   }
 
-  function placeCall(line: number, seed: number): Promise<CallOutcome> {
+  function placeCall(slot: number, seed: number): Promise<CallOutcome> {
     const session = randomBytes(8).toString("hex");
-    const region = regions[line % regions.length];
+    const region = regions[slot % regions.length];
     // Sources change once for each round of regions, so that the two are independent.
-    const source = sources[Math.floor(line / (regions.length || 1)) % sources.length]!;
+    const source = sources[Math.floor(slot / (regions.length || 1)) % sources.length]!;
     const ours = { ...(region && { "x-client-region": region }), "x-client-source": source, "x-call-id": session };
     const headers = { ...ours, ...settings.headers };
     const labels = { route: "load", site: "", region: region ?? "", source, transport: "websocket", configHash: "" };
@@ -87,11 +87,11 @@ export async function runLoad(settings: LoadSettings, options: LoadOptions = {})
   }
 
   /** A line has seeds of its own, so its calls do not depend on when other lines' calls end. */
-  async function keepBusy(line: number, lineSeed: number): Promise<void> {
+  async function keepBusy(line: number, firstSlot: number, lineSeed: number): Promise<void> {
     const seeds = seeded(lineSeed);
     await pause((Math.min(settings.rampUp, settings.duration / 2) * line) / sessions);
-    while (!over.signal.aborted) {
-      const outcome = await placeCall(line, seeds() * 2 ** 32);
+    for (let slot = firstSlot; !over.signal.aborted; slot++) {
+      const outcome = await placeCall(slot, seeds() * 2 ** 32);
       tally.outcome(outcome);
       if (!outcome.failure) continue;
       if (tally.sessions.ready === 0 && tally.sessions.failed >= sessions && calls.size === 0) stop();
@@ -99,8 +99,12 @@ export async function runLoad(settings: LoadSettings, options: LoadOptions = {})
     }
   }
 
-  const lineSeeds = seeded(settings.seed);
-  const lines = Array.from({ length: sessions }, (_, line) => keepBusy(line, lineSeeds() * 2 ** 32));
+  // Slots give regions and sources. Taken in order, they would pair each region with one engine of a round-robin pool.
+  const random = seeded(settings.seed);
+  const shuffled = Array.from({ length: sessions }, (_, slot) => ({ slot, draw: random() })).toSorted(
+    (a, b) => a.draw - b.draw,
+  );
+  const lines = shuffled.map(({ slot }, line) => keepBusy(line, slot, random() * 2 ** 32));
   const deadline = clock.after(settings.duration, stop);
   options.signal?.addEventListener("abort", stop);
   if (options.signal?.aborted) stop();
