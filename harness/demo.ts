@@ -10,7 +10,7 @@ import { runLoad } from "../load/run.ts";
 import type { LoadSettings } from "../load/settings.ts";
 import { describeFrames, faultOf } from "../load/summary-text.ts";
 import { prepareRepertoire } from "../load/utterances.ts";
-import { DIALECTS } from "../media/dialects/registry.ts";
+import { dialectOf } from "../media/dialects/registry.ts";
 import { meterSettings } from "../telemetry/meters/settings.ts";
 import { reportOn } from "./admin/report.ts";
 import { loadSettingsFromFlags } from "./load-flags.ts";
@@ -91,7 +91,7 @@ function nextSteps(configFile: string, folder: string): string {
 export async function runDemo(flags: DemoFlags, signal: AbortSignal): Promise<string | undefined> {
   // The router's port is not known yet, and bad input should be refused before anything starts.
   const callers = loadSettingsFromFlags({ ...CALLERS, ...flags, url: "ws://127.0.0.1:0" });
-  const repertoire = prepareRepertoire(DIALECTS[callers.protocol], callers.audio);
+  const repertoire = prepareRepertoire(dialectOf(callers.protocol), callers.audio);
   console.log(introduction(callers));
 
   const folder = mkdtempSync(join(tmpdir(), "understudy-demo-"));

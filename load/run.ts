@@ -2,7 +2,7 @@
 import { randomBytes } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { systemClock as clock } from "../media/clock.ts";
-import { DIALECTS } from "../media/dialects/registry.ts";
+import { dialectOf } from "../media/dialects/registry.ts";
 import { seeded } from "../media/random.ts";
 import { SessionMeter } from "../telemetry/meters/session.ts";
 import { meterSettings } from "../telemetry/meters/settings.ts";
@@ -30,7 +30,7 @@ export interface LoadOptions {
 /** Resolves once every call has ended. It ends early if the target fails every caller before it has served any. */
 export async function runLoad(settings: LoadSettings, options: LoadOptions = {}): Promise<LoadSummary> {
   const { regions, sources, sessions } = settings;
-  const dialect = DIALECTS[settings.protocol];
+  const dialect = dialectOf(settings.protocol);
   const repertoire = options.repertoire ?? prepareRepertoire(dialect, settings.audio);
   const url = new URL(settings.url);
   if (url.pathname === "/") url.pathname = dialect.defaultPath;

@@ -1,7 +1,7 @@
 // What a load run does: its target, how many callers there are, and how they behave.
 import { validateHeaderName, validateHeaderValue } from "node:http";
 import { z } from "zod";
-import { dialectName } from "../media/dialects/registry.ts";
+import { protocolSettings } from "../media/dialects/registry.ts";
 import { duration } from "../media/units.ts";
 import { REGIONS } from "./network.ts";
 
@@ -33,7 +33,7 @@ const source = z.string().regex(/^[\w.-]{1,64}$/, "expected up to 64 letters, di
 
 export const loadSettings = z.strictObject({
   url: url.describe("The target. Without a path, the protocol's usual path is used."),
-  protocol: dialectName,
+  protocol: protocolSettings,
   headers: headers.default({}).describe("Sent with every connection."),
   sessions: count(MAX_SESSIONS).default(1).describe("Callers at once. One that hangs up is replaced."),
   duration: length.prefault("10s").describe("When it is over, every caller hangs up."),

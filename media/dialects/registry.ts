@@ -8,4 +8,11 @@ export const DIALECTS = { "openai-live": live, "openai-realtime": realtime } sat
 
 export type DialectName = keyof typeof DIALECTS;
 
-export const dialectName = z.enum(Object.keys(DIALECTS) as DialectName[]).describe("A voice protocol");
+export const protocolSettings = z.enum(Object.keys(DIALECTS) as DialectName[]).describe("A voice protocol");
+
+/** Plain data, so it can cross to other processes and threads. */
+export type Protocol = z.output<typeof protocolSettings>;
+
+export function dialectOf(protocol: Protocol): Dialect {
+  return DIALECTS[protocol];
+}

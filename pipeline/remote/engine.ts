@@ -3,7 +3,7 @@ import { createConverter, type Converter } from "../../media/audio/convert.ts";
 import { FRAME_MS, sameFormat, silence } from "../../media/audio/format.ts";
 import { SpeechDetector } from "../../media/audio/speech.ts";
 import type { Dialect, Echo, ServerEvent, SessionSettings } from "../../media/dialects/dialect.ts";
-import { DIALECTS } from "../../media/dialects/registry.ts";
+import { dialectOf } from "../../media/dialects/registry.ts";
 import type { EngineCall, EngineEvent, EngineInput, EngineSession, StartEngine } from "../engine.ts";
 import type { Message } from "../turns/transcript.ts";
 import { Link } from "./link.ts";
@@ -21,7 +21,7 @@ const SETTLED_AFTER_MS = 1500;
 export function remoteEngine(settings: RemoteSettings): StartEngine {
   const { protocol, model, voice } = settings;
   return () => ({
-    config: { engine: "remote", protocol, model, voice },
+    config: { engine: "remote", protocol: dialectOf(protocol).name, model, voice },
     open: (call, emit) => new RemoteSession(settings, call, emit),
     close() {},
   });
@@ -51,7 +51,7 @@ class RemoteSession implements EngineSession {
   constructor(settings: RemoteSettings, call: EngineCall, emit: (event: EngineEvent) => void) {
     this.#call = call;
     this.#emit = emit;
-    this.#dialect = DIALECTS[settings.protocol];
+    this.#dialect = dialectOf(settings.protocol);
     this.#playout = new Playout(call.output, this.#dialect.continuous);
     this.#silentInput = silence(call.input, FRAME_MS);
     this.#silentOutput = silence(call.output, FRAME_MS);

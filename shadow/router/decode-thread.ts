@@ -1,11 +1,11 @@
 // The thread that decodes large messages, one after another.
 import { parentPort } from "node:worker_threads";
 import type { Direction } from "../../media/dialects/dialect.ts";
-import { DIALECTS, type DialectName } from "../../media/dialects/registry.ts";
+import { dialectOf, type Protocol } from "../../media/dialects/registry.ts";
 import { decode } from "./decode.ts";
 
 export interface DecodeRequest {
-  protocol: DialectName;
+  protocol: Protocol;
   direction: Direction;
   payload: Uint8Array;
 }
@@ -23,6 +23,10 @@ function isSmallTree(root: unknown): boolean {
 }
 
 parentPort!.on("message", ({ protocol, direction, payload }: DecodeRequest) => {
-  const events = decode(DIALECTS[protocol], direction, Buffer.from(payload.buffer, payload.byteOffset, payload.length));
+  const events = decode(
+    dialectOf(protocol),
+    direction,
+    Buffer.from(payload.buffer, payload.byteOffset, payload.length),
+  );
   parentPort!.postMessage(isSmallTree(events) ? events : [{ kind: "unknown" }]);
 });

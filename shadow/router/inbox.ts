@@ -1,7 +1,7 @@
 // Decodes one connection's messages, in order. Small ones are handled at once. A large one is decoded off the media
 // loop and handed over in slices, and what follows it waits its turn.
 import type { Dialect, Direction } from "../../media/dialects/dialect.ts";
-import { DIALECTS, type DialectName } from "../../media/dialects/registry.ts";
+import { dialectOf, type Protocol } from "../../media/dialects/registry.ts";
 import type { Message } from "../../media/websocket/assembler.ts";
 import { decode, type EventsBy } from "./decode.ts";
 import type { LargeDecoder } from "./large-decoder.ts";
@@ -26,7 +26,7 @@ const ENTRY_BYTES = 256;
 
 export class Inbox<D extends Direction> {
   queuedBytes = 0;
-  readonly #protocol: DialectName;
+  readonly #protocol: Protocol;
   readonly #dialect: Dialect;
   readonly #direction: D;
   readonly #helpers: { decoder: LargeDecoder; turns: LoopTurns };
@@ -36,13 +36,13 @@ export class Inbox<D extends Direction> {
   #closed = false;
 
   constructor(
-    protocol: DialectName,
+    protocol: Protocol,
     direction: D,
     helpers: { decoder: LargeDecoder; turns: LoopTurns },
     handler: InboxHandler<EventsBy[D]>,
   ) {
     this.#protocol = protocol;
-    this.#dialect = DIALECTS[protocol];
+    this.#dialect = dialectOf(protocol);
     this.#direction = direction;
     this.#helpers = helpers;
     this.#handler = handler;

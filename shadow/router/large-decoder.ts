@@ -1,7 +1,7 @@
 // Decodes large messages in a thread, started on first need: parsing 11 MiB of JSON can block a loop for a second.
 import { Worker } from "node:worker_threads";
 import type { Direction } from "../../media/dialects/dialect.ts";
-import type { DialectName } from "../../media/dialects/registry.ts";
+import type { Protocol } from "../../media/dialects/registry.ts";
 import { entryPath } from "../../media/entry.ts";
 import type { DecodeRequest } from "./decode-thread.ts";
 import type { EventsBy } from "./decode.ts";
@@ -13,7 +13,7 @@ export class LargeDecoder {
 
   /** Takes `payload` over. If the thread dies, its messages count as not parsing. */
   decode<D extends Direction>(
-    protocol: DialectName,
+    protocol: Protocol,
     direction: D,
     payload: Uint8Array<ArrayBuffer>,
     done: (events: EventsBy[D][] | undefined) => void,

@@ -1,6 +1,6 @@
 // Stands between a session's relay and its watch. It holds messages back until the session's attributes and shadows
 // are known, and keeps any fault in measuring or shadowing away from the call.
-import { DIALECTS } from "../../media/dialects/registry.ts";
+import { dialectOf } from "../../media/dialects/registry.ts";
 import type { JsonObject } from "../../media/json.ts";
 import { MIB } from "../../media/units.ts";
 import type { Message } from "../../media/websocket/assembler.ts";
@@ -110,7 +110,7 @@ export class Observer implements RelayObserver {
     this.#heldBytes += HELD_ENTRY_BYTES + copy.length;
     if (this.#heldBytes > this.#arrival.config.settings.limits.shadowQueueMiB * MIB) return this.stop("shed");
     if (from !== "caller" || this.identity) return;
-    this.#identify(copy.length <= LARGE_BYTES ? DIALECTS[this.#arrival.route.protocol].parse(copy) : undefined);
+    this.#identify(copy.length <= LARGE_BYTES ? dialectOf(this.#arrival.route.protocol).parse(copy) : undefined);
   }
 
   #identify(start: JsonObject | undefined): void {

@@ -2,7 +2,7 @@
 import type { AudioFormat } from "../../media/audio/format.ts";
 import type { ClientEvent, Dialect, ServerEvent } from "../../media/dialects/dialect.ts";
 import { BoundedList } from "../../media/dialects/guard/bounded-list.ts";
-import { DIALECTS, type DialectName } from "../../media/dialects/registry.ts";
+import { dialectOf, type Protocol } from "../../media/dialects/registry.ts";
 import type { Message } from "../../media/websocket/assembler.ts";
 import { meterServerEvent } from "../../telemetry/meters/server-events.ts";
 import type { LegMeter, SessionMeter } from "../../telemetry/meters/session.ts";
@@ -13,7 +13,7 @@ import type { ShadowLeg } from "./shadow-leg.ts";
 import { isTimingEvent, timingEventIn } from "./timing.ts";
 
 export interface PrimaryLegOptions {
-  protocol: DialectName;
+  protocol: Protocol;
   session: SessionMeter;
   meter: LegMeter;
   /** The shadows that are live now. */
@@ -40,7 +40,7 @@ export class PrimaryLeg {
     const { protocol, meter, failed } = options;
     this.#options = options;
     this.#services = services;
-    this.#dialect = DIALECTS[protocol];
+    this.#dialect = dialectOf(protocol);
     this.#meter = meter;
     this.#inputFormat = this.#outputFormat = this.#dialect.formats[0];
     this.#caller = new Inbox(protocol, "in", services, {

@@ -1,7 +1,7 @@
 // One caller's connection, from its handshake to its end. It owns the dial to the primary, the relay and the observer.
 import type { IncomingMessage } from "node:http";
 import type { Socket } from "node:net";
-import { DIALECTS } from "../../media/dialects/registry.ts";
+import { dialectOf } from "../../media/dialects/registry.ts";
 import { TIMING_HEADER } from "../../media/dialects/timing-event.ts";
 import { CLOSE_CODE } from "../../media/websocket/frames.ts";
 import { dial, type Dial } from "../../media/websocket/handshake.ts";
@@ -43,7 +43,7 @@ export class Session {
     this.observer = new Observer(arrival, this.#setup, services);
 
     // A connection that joins another session is relayed, and nothing more.
-    const isSession = DIALECTS[route.protocol].shadowable(request.path, request.query);
+    const isSession = dialectOf(route.protocol).shadowable(request.path, request.query);
     if (!isSession) this.observer.stop("closed");
     const target = primaryTarget(route, message, isSession);
     const takesTiming = isSession && !(TIMING_HEADER in target.headers) && this.#wantsTiming();

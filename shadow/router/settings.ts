@@ -1,7 +1,7 @@
 // The router's part of the config: listeners, routes, shadows and limits.
 import { validateHeaderValue } from "node:http";
 import { z } from "zod";
-import { dialectName } from "../../media/dialects/registry.ts";
+import { protocolSettings } from "../../media/dialects/registry.ts";
 import { isObject, type JsonObject } from "../../media/json.ts";
 import { address, duration, MIB } from "../../media/units.ts";
 import { PRIMARY } from "../../telemetry/records.ts";
@@ -41,7 +41,7 @@ export const shadowSettings = z.strictObject({
   url: z
     .union([backendUrl, z.record(name, backendUrl)])
     .describe("The candidate's URL, or one for each site. A site that is not listed copies nothing."),
-  protocol: dialectName.optional().describe("By default the route's."),
+  protocol: protocolSettings.optional().describe("By default the route's."),
   ...backend,
   session: z
     .record(z.string(), z.unknown())
@@ -59,7 +59,7 @@ export const shadowSettings = z.strictObject({
 export const routeSettings = z.strictObject({
   name,
   path: z.string().startsWith("/", "expected a path that starts with /").default("/").describe("A path prefix."),
-  protocol: dialectName,
+  protocol: protocolSettings,
   primary: z.strictObject({
     url: backendUrl.describe("Without a path, the caller's path is kept. The caller's query always is."),
     ...backend,
