@@ -10,6 +10,7 @@ import { Activity } from "./activity.ts";
 import { callRoutes } from "./admin/calls.ts";
 import { claimFolder } from "./admin/claim.ts";
 import { AdminClient } from "./admin/client.ts";
+import { checkingFirst, knownGoodRoutes } from "./admin/known-good.ts";
 import { launchRoutes, withReason } from "./admin/launch.ts";
 import { reportRoutes } from "./admin/report.ts";
 import { AdminServer } from "./admin/server.ts";
@@ -17,6 +18,7 @@ import { statusRoutes } from "./admin/status.ts";
 import { controlConfig } from "./config/control.ts";
 import type { Config } from "./config/load.ts";
 import { DataFolder } from "./data-folder.ts";
+import { DriftWatch } from "./drift-watch.ts";
 import { LiveConfig } from "./reload.ts";
 import { Workers } from "./workers.ts";
 
@@ -94,9 +96,12 @@ async function assemble(config: Config, onClose: (closer: () => unknown) => void
     return controller.configure(controlConfig(next), cause);
   });
   const reload: Serving["reload"] = (cause) => live.reload(cause);
+  const drift = new DriftWatch({ config: () => live.current, hashKey: callKey, controller, workers });
+  onClose(() => drift.close());
   server.add(
     ...statusRoutes({ live, controller, workers, store, metrics, activity }),
-    ...launchRoutes(controller),
+    ...checkingFirst(drift, launchRoutes(controller)),
+    ...knownGoodRoutes(drift),
     ...callRoutes(workers, controller.audit, callKey),
     ...reportRoutes({ store, config: () => live.current }),
     { method: "POST", path: "/api/reload", handle: ({ body, actor }) => reload({ actor, ...body(withReason) }) },

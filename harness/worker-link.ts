@@ -1,5 +1,6 @@
 // The calls between the main process and a media worker.
 import type { RouterConfig } from "../shadow/router/context.ts";
+import type { EngineEcho } from "../shadow/router/echoes.ts";
 import type { RouterStatus } from "../shadow/router/router.ts";
 import type { Policy } from "../shadow/policy.ts";
 import type { Address } from "../media/units.ts";
@@ -22,6 +23,7 @@ export interface WorkerCalls {
   renewLease(): void;
   endShadowing(ids: string[]): number;
   status(): RouterStatus;
+  echoes(): EngineEcho[];
   /** Resolves once the main process has all records and counts so far. */
   flush(): Promise<void>;
   close(): Promise<void>;

@@ -106,6 +106,7 @@ const calls: WorkerCalls = {
   renewLease: () => router.renewLease(),
   endShadowing: (ids) => router.endShadowing(ids),
   status: () => router.status(),
+  echoes: () => router.echoes(),
   close: () => router.close().then(flush),
 };
 

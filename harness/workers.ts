@@ -6,6 +6,7 @@ import { InputError, messageOf } from "../media/errors.ts";
 import type { Address } from "../media/units.ts";
 import { LEASE_MS, type Policy } from "../shadow/policy.ts";
 import type { RouterConfig } from "../shadow/router/context.ts";
+import type { EngineEcho } from "../shadow/router/echoes.ts";
 import type { RouterStatus } from "../shadow/router/router.ts";
 import type { Logger } from "../telemetry/log.ts";
 import type { MetricsDelta } from "../telemetry/metrics/collector.ts";
@@ -98,6 +99,10 @@ export class Workers {
   /** One entry for each worker that answers. */
   status(): Promise<(RouterStatus & { pid: number })[]> {
     return this.#ask(async (worker) => ({ ...(await worker.calls.status()), pid: worker.pid }));
+  }
+
+  async echoes(): Promise<EngineEcho[]> {
+    return (await this.#ask((worker) => worker.calls.echoes())).flat();
   }
 
   /** Takes in all records and counts that the workers hold. */

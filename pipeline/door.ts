@@ -5,6 +5,7 @@ import { once } from "node:events";
 import { STATUS_CODES, type IncomingMessage } from "node:http";
 import type { Duplex } from "node:stream";
 import { WebSocketServer, type WebSocket } from "ws";
+import { AVOID_HEADER, readAvoided } from "../media/dialects/avoid-header.ts";
 import { DIALECTS } from "../media/dialects/registry.ts";
 import { TIMING_HEADER } from "../media/dialects/timing-event.ts";
 import { messageOf } from "../media/errors.ts";
@@ -59,7 +60,9 @@ export class Door {
     }
     if (socket.destroyed) return;
 
-    const seat = this.#backend.pool.place();
+    const { pool } = this.#backend;
+    // A refusal would count against the candidate, so an avoided engine is better than none.
+    const seat = pool.place(shadow ? readAvoided(header(AVOID_HEADER)) : []) ?? pool.place();
     if (!seat) return refuse(socket, 503, "no_engine", "No engine has room. Try again, or raise pool.max.");
     const region = header("x-client-region") ?? "";
     const status = this.#faults.refusalStatus(seat.instance.name, region);

@@ -74,9 +74,11 @@ export class Pool {
     return { ...instance.engine.config, ...this.#faults.changedConfig(instance.name) };
   }
 
-  /** A seat on the emptiest instance, starting one if need be. Absent when the pool is full or dead. */
-  place(avoid?: Readonly<Instance>): Seat | undefined {
-    const free = this.#serving().filter((each) => each !== avoid && each.seats < this.#settings.sessionsPerEngine);
+  /** A seat on the emptiest instance not named in `avoid`, starting one if need be. Absent when the pool is full or dead. */
+  place(avoid: string[] = []): Seat | undefined {
+    const free = this.#serving().filter(
+      (each) => !avoid.includes(each.name) && each.seats < this.#settings.sessionsPerEngine,
+    );
     const ready = free.filter((each) => each.engine.state !== "loading");
     const instance = emptiest(ready) ?? emptiest(free) ?? this.#grow();
     if (!instance) return undefined;

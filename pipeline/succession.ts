@@ -199,7 +199,7 @@ export class Succession {
       this.#promote(this.#transition);
     } else {
       failed.close();
-      const seat = pool.place(failed.seat.instance) ?? pool.place();
+      const seat = pool.place([failed.seat.instance.name]) ?? pool.place();
       if (!seat) return this.#lose();
       this.current = this.#open(seat, this.context);
     }

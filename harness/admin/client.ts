@@ -23,6 +23,11 @@ export function adminOptions(command: Command): Command {
   );
 }
 
+/** Who the audit log says made a change. */
+export function ownName(): string {
+  return process.env.UNDERSTUDY_ACTOR ?? `${process.env.USER ?? "cli"}@${hostname()}`;
+}
+
 const DEFAULT_TIMEOUT_MS = 30_000;
 
 /** Requests throw an `InputError` with the server's code, or with `not_running` if nothing is listening. */
@@ -45,8 +50,7 @@ export class AdminClient {
 
   async #call<Answer>(method: string, path: string, body: string | undefined, timeoutMs: number): Promise<Answer> {
     const { request } = this.url.startsWith("https:") ? await import("node:https") : await import("node:http");
-    const actor = process.env.UNDERSTUDY_ACTOR ?? `${process.env.USER ?? "cli"}@${hostname()}`;
-    const headers = { authorization: `Bearer ${this.#token}`, "x-understudy-actor": encodeURIComponent(actor) };
+    const headers = { authorization: `Bearer ${this.#token}`, "x-understudy-actor": encodeURIComponent(ownName()) };
     const signal = AbortSignal.timeout(timeoutMs);
     const where = new URL(this.url).origin;
     let response: IncomingMessage;

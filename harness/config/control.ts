@@ -8,7 +8,11 @@ export function controlConfig({ site, routes, webhook, meters }: Settings): Cont
     shadows.map(({ launch, ...shadow }) => {
       const { name, percent, ramp, judge } = shadow;
       // A new budget, timeout or cap, like a new secret, leaves the evidence as good as it was.
-      const fingerprint = configHash({ route, shadow: { ...shadow, maxSessions: undefined }, meters });
+      const fingerprint = configHash({
+        route,
+        shadow: { ...shadow, maxSessions: undefined, knownGood: undefined },
+        meters,
+      });
       return { name, route: route.name, percent, ramp, launch, judge, fingerprint };
     }),
   );

@@ -2,6 +2,7 @@
 import { z } from "zod";
 import { judgeSettings } from "../../analyzers/judge/settings.ts";
 import { percent } from "../../media/units.ts";
+import { knownGoodSettings } from "../../shadow/launch/known-good/settings.ts";
 import { launchSettings, rampSettings, webhookSettings } from "../../shadow/launch/settings.ts";
 import { checkRouterSettings, routerSettings, routeSettings, shadowSettings } from "../../shadow/router/settings.ts";
 import { meterSettings } from "../../telemetry/meters/settings.ts";
@@ -15,6 +16,7 @@ const shadow = shadowSettings
     ramp: rampSettings.optional().describe("The steps of a launch, which `launch start` begins."),
     launch: launchSettings.prefault({}).describe("What stops a launch, and what follows one."),
     judge: judgeSettings.describe("The gates that the candidate must pass."),
+    knownGood: knownGoodSettings.describe("Where to read what the engines run, and the regional plan."),
   })
   .superRefine((given, context) => {
     if ((given.percent === undefined) !== (given.ramp === undefined)) return;

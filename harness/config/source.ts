@@ -26,6 +26,10 @@ const SYNTAX_HINTS: Partial<Record<YAMLError["code"], string>> = {
   UNEXPECTED_TOKEN: 'unexpected text; check the commas and brackets, and quote any "${NAME}" inside { } or [ ]',
 };
 
+export function syntaxHint(error: YAMLError): string {
+  return SYNTAX_HINTS[error.code] ?? error.message.split(": ")[0]!;
+}
+
 export function formatPath(path: Path): string {
   return path
     .map((key, index) => (typeof key === "number" ? `[${key}]` : `${index > 0 ? "." : ""}${String(key)}`))
@@ -46,7 +50,7 @@ export class Source {
   /** The whole file as plain data. */
   value(): unknown {
     const [error] = [...this.#document.errors, ...this.#document.warnings];
-    if (error) throw this.#syntaxError(error.pos[0], SYNTAX_HINTS[error.code] ?? error.message.split(": ")[0]!);
+    if (error) throw this.#syntaxError(error.pos[0], syntaxHint(error));
     visit(this.#document, {
       Alias: (_, alias, above) => {
         const target = alias.resolve(this.#document);
@@ -97,7 +101,7 @@ export class Source {
   }
 }
 
-function readText(file: string): string {
+export function readText(file: string): string {
   try {
     return new TextDecoder("utf-8", { fatal: true }).decode(readFileSync(file));
   } catch (cause) {

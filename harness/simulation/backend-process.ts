@@ -8,9 +8,9 @@ import { createLogger } from "../../telemetry/log.ts";
 let pipeline: Pipeline | undefined;
 
 const calls = {
-  async start(settings: PipelineSettings): Promise<Pick<Pipeline, "url" | "configUrl">> {
+  async start(settings: PipelineSettings): Promise<Pick<Pipeline, "url" | "configUrl" | "controlUrl">> {
     pipeline = await startPipeline(settings, createLogger("pipeline", "warn"));
-    return { url: pipeline.url, configUrl: pipeline.configUrl };
+    return { url: pipeline.url, configUrl: pipeline.configUrl, controlUrl: pipeline.controlUrl };
   },
   setFaults: (faults: Fault[]): void => pipeline!.setFaults(faults),
 };

@@ -14,8 +14,11 @@ export type BackendSettings = z.input<typeof pipelineSettings>;
 export interface Backend {
   url: string;
   configUrl: string;
+  controlUrl?: string;
   /** Replaces the faults in force. */
   setFaults(list: z.input<typeof faults>): Promise<void>;
+  /** Ends the process with no goodbye to its sessions. */
+  kill(): void;
   /** Resolves when the process has gone. Idempotent. */
   close(): Promise<void>;
 }
@@ -31,15 +34,17 @@ export async function startBackend(given: BackendSettings): Promise<Backend> {
   const exited = new Promise((resolve) => child.once("exit", resolve));
   void exited.then(() => calls.$close(new Error("A simulated backend has stopped.")));
 
+  const kill = (): void => void child.kill("SIGKILL");
+
   async function close(): Promise<void> {
-    const deadline = setTimeout(() => child.kill("SIGKILL"), CLOSE_TIMEOUT_MS);
+    const deadline = setTimeout(kill, CLOSE_TIMEOUT_MS);
     if (child.connected) child.disconnect();
     await exited;
     clearTimeout(deadline);
   }
 
   try {
-    return { ...(await calls.start(settings)), setFaults: (list) => calls.setFaults(faults.parse(list)), close };
+    return { ...(await calls.start(settings)), setFaults: (list) => calls.setFaults(faults.parse(list)), kill, close };
   } catch (error) {
     await close();
     throw error;

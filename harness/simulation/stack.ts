@@ -35,18 +35,39 @@ export interface Stack {
   close(): Promise<void>;
 }
 
-function configOf({ primary, candidate, shadow }: StackOptions, primaryUrl: string, candidateUrl: string): object {
-  const { protocol } = candidate;
-  const shadows = [{ ...shadow, url: candidateUrl + DIALECTS[protocol].defaultPath, protocol }];
-  return {
+/**
+ * Here the backends share a few cores with the router and the callers, so late frames say more of the machine than of
+ * the candidate. These go under a shadow's `judge.gates` and `launch`.
+ */
+export const DESPITE_A_BUSY_MACHINE = {
+  gates: { lateFrames: { enabled: false } },
+  launch: { limits: { lateFrames: 100 } },
+};
+
+type Running = Pick<Side, "protocol"> & Pick<Backend, "url" | "configUrl">;
+
+/** Returns the file. */
+export function writeConfig(
+  folder: string,
+  shadow: StackOptions["shadow"],
+  primary: Running,
+  candidate: Running,
+): string {
+  const { protocol, url, configUrl } = candidate;
+  const knownGood = { url: configUrl, every: "1s" };
+  const shadows = [{ ...shadow, url: url + DIALECTS[protocol].defaultPath, protocol, knownGood }];
+  const config = {
     listen: "127.0.0.1:0",
     admin: { listen: "127.0.0.1:0" },
     data: "./data",
     site: "us-east",
     workers: 1,
     logLevel: "warn",
-    routes: [{ name: "voice", protocol: primary.protocol, primary: { url: primaryUrl }, shadows }],
+    routes: [{ name: "voice", protocol: primary.protocol, primary: { url: primary.url }, shadows }],
   };
+  const file = join(folder, "understudy.yaml");
+  writeFileSync(file, stringify(config));
+  return file;
 }
 
 export async function startStack(options: StackOptions): Promise<Stack> {
@@ -63,8 +84,12 @@ export async function startStack(options: StackOptions): Promise<Stack> {
 
   try {
     const [primary, candidate] = await Promise.all(starting);
-    const configFile = join(options.folder, "understudy.yaml");
-    writeFileSync(configFile, stringify(configOf(options, primary.url, candidate.url)));
+    const configFile = writeConfig(
+      options.folder,
+      options.shadow,
+      { ...options.primary, ...primary },
+      { ...options.candidate, ...candidate },
+    );
     const config = loadConfig(configFile);
     serving = await serve(config);
     return { url: `ws://${formatAddress(serving.address)}`, configFile, config, serving, primary, candidate, close };

@@ -18,7 +18,7 @@ import { formatSelector } from "./selector-text.ts";
 import type { WebhookSettings } from "./settings.ts";
 import { StateFile } from "./state-file.ts";
 import { callersStatus, RECENT_CALLS_MS, type CallersStatus, type ShadowStatus } from "./status.ts";
-import { Traffic, type Records } from "./traffic.ts";
+import { Traffic, type PastSession, type Records } from "./traffic.ts";
 
 export interface ControlConfig {
   site: string;
@@ -183,6 +183,10 @@ export class Controller {
     const { holds } = this.#find(shadow);
     if (text === undefined) holds.delete(name);
     else holds.set(name, text);
+  }
+
+  recentSessions(route: string): PastSession[] {
+    return this.#traffic.of(route).sessions;
   }
 
   estimate(shadow: string): Estimate & { budgetMinutes?: number; blockers: string[] } {

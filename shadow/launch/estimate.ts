@@ -32,9 +32,7 @@ export function estimateLaunch(steps: Step[], judge: JudgeSettings, recent: Past
     const meanMs = eligible.reduce((sum, { durationMs }) => sum + durationMs, 0) / eligible.length;
     const needed = Math.max(step.sessions, step === steps.at(-1) ? sessionsToPass(judge) : SESSIONS_TO_ADVANCE);
     const minutes = Math.max(step.hold, needed / sessionsPerMs + Math.min(meanMs, BAND_MS)) / 60_000;
-    // Sampling is random, so the peak is put two standard deviations above its mean.
-    const meanPeak = peakOf(eligible) * share;
-    const peakSessions = Math.ceil(meanPeak + 2 * Math.sqrt(meanPeak * (1 - share)));
+    const peakSessions = sampledPeak(peakOf(eligible), percent);
     return { percent, regions, minutes, shadowMinutes: minutes * sessionsPerMs * meanMs, peakSessions };
   });
   const basis = { sessionsSeen: recent.length, steps: estimates };
@@ -54,7 +52,13 @@ function sessionsToPass({ gates, limits, falsePass }: JudgeSettings): number {
   return Math.ceil((proofAt(falsePass / 100) + Math.LN2) / tightest);
 }
 
-function peakOf(sessions: PastSession[]): number {
+/** Sampling is random, so the peak of the copies is put two standard deviations above its mean. */
+export function sampledPeak(peakSessions: number, percent: number): number {
+  const mean = (peakSessions * percent) / 100;
+  return Math.ceil(mean + 2 * Math.sqrt(mean * (1 - percent / 100)));
+}
+
+export function peakOf(sessions: PastSession[]): number {
   const edges = sessions.flatMap(({ at, durationMs }) => [
     { at, change: 1 },
     { at: at + durationMs, change: -1 },

@@ -43,6 +43,14 @@ export class Admission {
     return this.#policy.kills.some((kill) => matches(kill, selector));
   }
 
+  /** The engines on which a leg with this selector would be ended. */
+  barredEngines(selector: Selector): string[] {
+    const { kills } = this.#policy;
+    return kills.flatMap((kill) =>
+      kill.engine && matches(kill, { ...selector, engine: kill.engine }) ? kill.engine : [],
+    );
+  }
+
   bar(shadow: ShadowSettings, subject: Subject, engine: string | undefined, nowMs: number): Bar | undefined {
     if (!this.leased(nowMs)) return "no_controller";
     if (this.killed({ ...subject.selector, shadow: shadow.name, engine })) return "killed";

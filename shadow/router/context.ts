@@ -10,6 +10,7 @@ import type { Collector } from "../../telemetry/metrics/collector.ts";
 import type { RecordSink } from "../../telemetry/records.ts";
 import type { Admission } from "./admission.ts";
 import { AttributeReader } from "./attributes.ts";
+import type { Echoes } from "./echoes.ts";
 import type { LabelValues } from "./label-values.ts";
 import type { LargeDecoder } from "./large-decoder.ts";
 import type { LoopWatch } from "./loop-watch.ts";
@@ -31,6 +32,7 @@ export interface Services {
   metrics: Collector;
   places: Places;
   admission: Admission;
+  echoes: Echoes;
   loop: LoopWatch;
   turns: LoopTurns;
   decoder: LargeDecoder;

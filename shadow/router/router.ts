@@ -6,6 +6,7 @@ import { PRIMARY } from "../../telemetry/records.ts";
 import type { Policy } from "../policy.ts";
 import { Admission } from "./admission.ts";
 import { readConfigFiles, type LoadedConfig, type RouterConfig, type Services } from "./context.ts";
+import { Echoes, type EngineEcho } from "./echoes.ts";
 import { LabelValues } from "./label-values.ts";
 import { LargeDecoder } from "./large-decoder.ts";
 import { Listener } from "./listener.ts";
@@ -50,6 +51,7 @@ export class Router {
     this.#services = {
       ...ports,
       admission: new Admission(),
+      echoes: new Echoes(),
       loop: new LoopWatch(ports.clock, {
         beat: (nowMs) => this.#beat(nowMs),
         stalled: (fromMs, toMs) => this.#sessions.forEach((_, { observer }) => observer.lagged(fromMs, toMs)),
@@ -106,6 +108,10 @@ export class Router {
       }
     }
     return ended;
+  }
+
+  echoes(): EngineEcho[] {
+    return this.#services.echoes.list();
   }
 
   status(): RouterStatus {

@@ -4,6 +4,7 @@ import { bytesPerMs, silence, type AudioFormat } from "../../media/audio/format.
 import type { ClientEvent, Dialect, ServerEvent } from "../../media/dialects/dialect.ts";
 import { Guard } from "../../media/dialects/guard/guard.ts";
 import { DIALECTS, type DialectName } from "../../media/dialects/registry.ts";
+import type { JsonObject } from "../../media/json.ts";
 import { MIB } from "../../media/units.ts";
 import type { Message } from "../../media/websocket/assembler.ts";
 import { CLOSE_CODE } from "../../media/websocket/frames.ts";
@@ -12,6 +13,7 @@ import { meterServerEvent } from "../../telemetry/meters/server-events.ts";
 import type { AudioSpan, LegMeter } from "../../telemetry/meters/session.ts";
 import type { LegEnd } from "../../telemetry/records.ts";
 import type { Services } from "./context.ts";
+import type { Greeting } from "./echoes.ts";
 import { engineOf } from "./engine.ts";
 import { Inbox } from "./inbox.ts";
 import type { Limits, ShadowSettings } from "./settings.ts";
@@ -29,6 +31,7 @@ export interface ShadowLegOptions {
   meter: LegMeter;
   /** The engine has become known, or has changed. */
   engineChanged(): void;
+  greeted(engine: string, greeting: Greeting): void;
   ended(end: LegEnd): void;
 }
 
@@ -53,6 +56,8 @@ export class ShadowLeg {
   #opening: Buffer | undefined;
   /** The input format that the opening message names; absent until the guard has made one. */
   #openingFormat: AudioFormat | undefined;
+  /** What the shadow's greeting answers. It is let go once that has come. */
+  #asked: JsonObject | undefined;
   #ready = false;
   #unparsed = 0;
   /** What the shadow's hanging up would mean now. */
@@ -90,7 +95,7 @@ export class ShadowLeg {
       to,
       overlay: settings.session,
       port: {
-        open: (message) => this.#open(to.serialize(message)),
+        open: (message) => this.#open(to.serialize((this.#asked = message))),
         send: (message) => this.#feed.message(to.serialize(message)),
         ready: () => this.#becameReady(),
         dropped: (cause) => meter.dropped(cause),
@@ -198,6 +203,7 @@ export class ShadowLeg {
 
   #becameReady(): void {
     this.#ready = true;
+    this.#asked = undefined;
     this.#timeout = undefined;
     this.#meter.setupPart("ready", this.#services.clock.now());
     this.#feed.open();
@@ -225,6 +231,10 @@ export class ShadowLeg {
 
   #fromShadow(event: ServerEvent, readMs: number): void {
     meterServerEvent(this.#meter, event, readMs);
+    if (event.kind === "ready" && !this.#ready && this.engine) {
+      const { from, protocol, greeted } = this.#options;
+      greeted(this.engine, { echoed: event.settings, opening: this.#asked, from, to: DIALECTS[protocol] });
+    }
     this.#guard.fromShadow(event, readMs);
     if (event.kind === "error" && event.quota && !this.#ready) return this.end("quota");
     if (event.kind !== "closed") return;

@@ -1,5 +1,6 @@
 // Everything that Understudy does with a session besides relaying it: its meters, its primary leg and its shadows.
 // A watch may end before its call does, or after it, while a shadow closes.
+import { AVOID_HEADER, writeAvoided } from "../../media/dialects/avoid-header.ts";
 import { DIALECTS } from "../../media/dialects/registry.ts";
 import { TIMING_HEADER } from "../../media/dialects/timing-event.ts";
 import { MIB } from "../../media/units.ts";
@@ -66,13 +67,15 @@ export class Watch {
   /** The shadow's place under `maxSessions`, if it needs one, has been claimed. It is released when the leg ends. */
   addShadow(settings: ShadowSettings): void {
     const { route, config, request } = this.#arrival;
-    const { admission, clock, log, places, shadowLookup } = this.#services;
+    const { admission, clock, echoes, log, places, shadowLookup } = this.#services;
     const { name, protocol = route.protocol } = settings;
     const dialects = { from: DIALECTS[route.protocol], to: DIALECTS[protocol] };
     const target = shadowTarget(settings, shadowUrl(settings, config.settings.site)!, dialects, request);
     if (route.timing && !admission.killed({ ...this.identity.selector, shadow: name, feature: "timing" })) {
       target.headers[TIMING_HEADER] = "1";
     }
+    const avoided = writeAvoided(admission.barredEngines({ ...this.identity.selector, shadow: name }));
+    if (avoided) target.headers[AVOID_HEADER] = avoided;
     const options = { protocol, continuous: dialects.to.continuous, step: admission.shareOf(name)?.step ?? "" };
     const leg: ShadowLeg = new ShadowLeg(
       {
@@ -83,6 +86,7 @@ export class Watch {
         limits: config.settings.limits,
         meter: this.#session.leg(name, options, clock.now()),
         engineChanged: () => this.enforce(),
+        greeted: (engine, greeting) => echoes.add(settings, engine, greeting, Date.now(), config.callKey),
         ended: (end) => {
           log.debug({ session: this.#arrival.session, leg: name, end }, "shadow leg ended");
           this.shadows = this.shadows.filter((other) => other !== leg);

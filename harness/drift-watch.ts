@@ -1,0 +1,99 @@
+// Keeps checking each shadow while `serve` runs, and has launch control hold any that does not pass.
+import { messageOf } from "../media/errors.ts";
+import type { Cause } from "../shadow/launch/audit.ts";
+import type { Controller } from "../shadow/launch/controller.ts";
+import type { Blessed, Check } from "../shadow/launch/known-good/check.ts";
+import { isUnderWay } from "../shadow/launch/ramp-state.ts";
+import type { Config } from "./config/load.ts";
+import { KnownGood, shadowsOf, type KnownGoodRequest, type Observe } from "./known-good.ts";
+import type { Workers } from "./workers.ts";
+
+const HOLD = "known-good";
+const TICK_MS = 100;
+
+export interface DriftWatchParts {
+  config: () => Config;
+  hashKey: string;
+  controller: Controller;
+  workers: Workers;
+}
+
+function holdText({ problems: [first, ...more] }: Check): string | undefined {
+  return first && `${first}${more.length > 0 ? ` \`understudy config check\` lists ${more.length} more.` : ""}`;
+}
+
+export class DriftWatch {
+  readonly #parts: DriftWatchParts;
+  readonly #timer = setInterval(() => this.#tick(), TICK_MS);
+  /** By shadow. `of` names the config and the step that were checked, so a change to either is checked at once. */
+  readonly #latest = new Map<string, { of: string; atMs: number; done: boolean }>();
+
+  constructor(parts: DriftWatchParts) {
+    this.#parts = parts;
+    this.#tick();
+  }
+
+  async check(request: KnownGoodRequest): Promise<Check[]> {
+    const [checks] = await Promise.all([this.#knownGood().check(request), this.refresh(request.shadow)]);
+    return checks;
+  }
+
+  async bless(request: KnownGoodRequest, cause: Cause): Promise<Blessed[]> {
+    const blessed = await this.#knownGood().bless(request, cause);
+    for (const { shadow, text } of blessed)
+      this.#parts.controller.audit.record({ ...cause, action: "bless", shadow, text });
+    await this.refresh(request.shadow);
+    return blessed;
+  }
+
+  /** Brings the hold of one shadow, or of all, up to date. */
+  async refresh(shadow: string | undefined): Promise<void> {
+    const names = this.#shadows().map(({ name }) => name);
+    await Promise.all(names.filter((name) => name === (shadow ?? name)).map((name) => this.#look(name)));
+  }
+
+  close(): void {
+    clearInterval(this.#timer);
+  }
+
+  #tick(): void {
+    for (const { name, knownGood } of this.#shadows()) {
+      const latest = this.#latest.get(name);
+      const due = latest?.done && performance.now() - latest.atMs >= knownGood.every;
+      if (due || latest?.of !== this.#situation(name)) void this.#look(name);
+    }
+  }
+
+  async #look(shadow: string): Promise<void> {
+    const look = { of: this.#situation(shadow), atMs: performance.now(), done: false };
+    this.#latest.set(shadow, look);
+    const text = await this.#knownGood()
+      .check({ shadow })
+      .then(([check]) => holdText(check!), messageOf);
+    look.done = true;
+    if (this.#shadows().some(({ name }) => name === shadow)) this.#parts.controller.hold(shadow, HOLD, text);
+  }
+
+  /** Those that launch control knows too. During a reload it is a moment ahead of the config in force. */
+  #shadows() {
+    const { config, controller } = this.#parts;
+    const { shares } = controller.policy();
+    return shadowsOf(config()).flatMap(({ shadow }) => (Object.hasOwn(shares, shadow.name) ? [shadow] : []));
+  }
+
+  #situation(shadow: string): string {
+    const { config, controller } = this.#parts;
+    return `${config().hash} ${controller.policy().shares[shadow]?.step}`;
+  }
+
+  #knownGood(): KnownGood {
+    const { config, hashKey, controller, workers } = this.#parts;
+    const observe: Observe = async (shadow, route) => {
+      const { launch } = controller.shadow(shadow);
+      const echoes = (await workers.echoes()).filter((echo) => echo.shadow === shadow);
+      const nextStep = launch && isUnderWay(launch.phase) ? launch.step : 0;
+      return { sessions: controller.recentSessions(route), echoes, nextStep };
+    };
+    return new KnownGood(config(), hashKey, observe);
+  }
+}
