@@ -66,7 +66,11 @@ function reading<Result>(key: string, read: () => Result): Result {
 
 export function readConfigFiles(config: RouterConfig): LoadedConfig {
   const { attributes, routes, tls } = config.settings;
-  const caFiles = new Set(routes.flatMap((route) => [route.primary, ...route.shadows].map(({ caFile }) => caFile)));
+  const caFiles = new Set(
+    routes.flatMap((route) =>
+      [route.primary ?? route.tap?.sideband, ...route.shadows].map((backend) => backend?.caFile),
+    ),
+  );
   const trustIn = (file: string | undefined): SecureContext => createSecureContext({ ca: file && readFileSync(file) });
   const readCertificate = (): LoadedConfig["certificate"] => {
     const pair = tls && { cert: readFileSync(tls.certFile), key: readFileSync(tls.keyFile) };

@@ -6,15 +6,17 @@ import type { Socket } from "node:net";
 import type { Address } from "../../media/units.ts";
 import { handshakeFault } from "../../media/websocket/handshake.ts";
 import type { LoadedConfig } from "./context.ts";
+import type { Entrance, Routed } from "./entrance.ts";
 import { NO_ROUTE, passRequest, refuseRequest, refuseUpgrade } from "./http.ts";
-import type { Arrival } from "./identity.ts";
 import { callerRequest, routeFor } from "./request.ts";
 import type { Upgrade } from "./session.ts";
+import { isRelayed, type RelayedRoute } from "./settings.ts";
 import { primaryTarget } from "./targets.ts";
 
-type Accept = (routed: Pick<Arrival, "config" | "route" | "request">, upgrade: Upgrade) => void;
+type Accept = (routed: Routed & { route: RelayedRoute }, upgrade: Upgrade) => void;
 
 export class Listener {
+  readonly entrances: Entrance[] = [];
   readonly #server: Server;
   readonly #accept: Accept;
   #config: LoadedConfig;
@@ -41,13 +43,21 @@ export class Listener {
   /** Lets go of the port. Sessions and requests in progress go on. */
   close(): void {
     if (this.#server.listening) this.#server.close();
+    for (const entrance of this.entrances.splice(0)) entrance.close?.();
+  }
+
+  #route(message: IncomingMessage): Routed | undefined {
+    const request = callerRequest(message);
+    const route = routeFor(this.#config.settings.routes, request.path);
+    return route && { config: this.#config, route, request };
   }
 
   #request(message: IncomingMessage, response: ServerResponse): void {
-    const { settings, trust } = this.#config;
-    const route = routeFor(settings.routes, callerRequest(message).path);
-    if (!route) return refuseRequest(response, NO_ROUTE);
-    const secureContext = trust.get(route.primary.caFile);
+    const routed = this.#route(message);
+    if (routed && this.entrances.some((entrance) => entrance.request?.(routed, message, response))) return;
+    const route = routed?.route;
+    if (!route || !isRelayed(route)) return refuseRequest(response, NO_ROUTE);
+    const secureContext = this.#config.trust.get(route.primary.caFile);
     passRequest(message, response, { ...primaryTarget(route, message, false), secureContext });
   }
 
@@ -56,9 +66,9 @@ export class Listener {
     socket.on("error", () => socket.destroy());
     const fault = handshakeFault(message);
     if (fault) return refuseUpgrade(socket, { status: 400, code: "bad_handshake", message: fault });
-    const request = callerRequest(message);
-    const route = routeFor(this.#config.settings.routes, request.path);
-    if (route) this.#accept({ config: this.#config, route, request }, upgrade);
+    const routed = this.#route(message);
+    if (routed && this.entrances.some((entrance) => entrance.upgrade?.(routed, upgrade))) return;
+    if (routed && isRelayed(routed.route)) this.#accept({ ...routed, route: routed.route }, upgrade);
     else refuseUpgrade(socket, NO_ROUTE);
   }
 }

@@ -1,5 +1,7 @@
-// Stands between a session's relay and its watch. It holds messages back until the session's attributes and shadows
+// Stands between a session's transport and its watch. It holds messages back until the session's attributes and shadows
 // are known, and keeps any fault in measuring or shadowing away from the call.
+import type { AudioFormat } from "../../media/audio/format.ts";
+import type { ClientEvent, ServerEvent } from "../../media/dialects/dialect.ts";
 import { dialectOf } from "../../media/dialects/registry.ts";
 import type { JsonObject } from "../../media/json.ts";
 import { MIB } from "../../media/units.ts";
@@ -62,6 +64,33 @@ export class Observer implements RelayObserver {
     }
   }
 
+  /** Audio that came outside the route's protocol. `bytes` may be reused once this returns. A tap has no `forwardMs`. */
+  audio(from: Party, bytes: Uint8Array, format: AudioFormat, readMs: number, forwardMs?: number): void {
+    const { watch } = this;
+    if (watch) {
+      try {
+        if (!watch.ended) watch.primary.audio(from, bytes, format, readMs, forwardMs);
+      } catch (error) {
+        watch.fail(error);
+      }
+    } else if (this.#held) {
+      const copy = new Uint8Array(bytes);
+      this.#tell(({ primary }) => primary.audio(from, copy, format, readMs, forwardMs));
+      this.#countHeld(copy.length);
+    }
+  }
+
+  /** With `fromPrimary`, for events that did not come as messages. Shadows start once the primary is `ready`. */
+  fromCaller(event: ClientEvent, readMs: number): void {
+    this.#tell(({ primary }) => primary.fromCaller(event, readMs));
+    this.#countHeld(0);
+  }
+
+  fromPrimary(event: ServerEvent, readMs: number): void {
+    this.#tell(({ primary }) => primary.fromPrimary(event, readMs));
+    this.#countHeld(0);
+  }
+
   roundTrip(ms: number): void {
     this.#tell((watch) => watch.meter.roundTrip(ms));
   }
@@ -70,7 +99,7 @@ export class Observer implements RelayObserver {
     this.#tell((watch) => watch.lagged(fromMs, toMs));
   }
 
-  closing(end: LegEnd, code: number, reason: string | undefined): void {
+  closing(end: LegEnd, code: number | undefined, reason: string | undefined): void {
     const { clock, log } = this.#services;
     const nowMs = clock.now();
     if (reason) log.warn({ session: this.#arrival.session, end, code, reason }, "the router ended a call");
@@ -107,10 +136,14 @@ export class Observer implements RelayObserver {
   #holdMessage(from: Party, { buffer, start, end }: Message, readMs: number, writtenMs: number): void {
     const copy = Buffer.copyBytesFrom(buffer, start, end - start);
     this.#tell((watch) => watch.message(from, { buffer: copy, start: 0, end: copy.length }, readMs, writtenMs));
-    this.#heldBytes += HELD_ENTRY_BYTES + copy.length;
-    if (this.#heldBytes > this.#arrival.config.settings.limits.shadowQueueMiB * MIB) return this.stop("shed");
+    this.#countHeld(copy.length);
     if (from !== "caller" || this.identity) return;
     this.#identify(copy.length <= LARGE_BYTES ? dialectOf(this.#arrival.route.protocol).parse(copy) : undefined);
+  }
+
+  #countHeld(bytes: number): void {
+    this.#heldBytes += HELD_ENTRY_BYTES + bytes;
+    if (this.#held && this.#heldBytes > this.#arrival.config.settings.limits.shadowQueueMiB * MIB) this.stop("shed");
   }
 
   #identify(start: JsonObject | undefined): void {

@@ -44,15 +44,14 @@ export class PrimaryLeg {
     this.#meter = meter;
     this.#inputFormat = this.#outputFormat = this.#dialect.formats[0];
     this.#caller = new Inbox(protocol, "in", services, {
-      audio: (bytes, readMs, forwardMs) => this.#callerAudio(bytes, readMs, forwardMs),
-      event: (event, readMs) => this.#fromCaller(event, readMs),
-      unparsed: (readMs) => this.#fromCaller({ kind: "unknown" }, readMs),
+      audio: (bytes, readMs, forwardMs) => this.audio("caller", bytes, this.#inputFormat, readMs, forwardMs),
+      event: (event, readMs) => this.fromCaller(event, readMs),
+      unparsed: (readMs) => this.fromCaller({ kind: "unknown" }, readMs),
       failed,
     });
     this.#primary = new Inbox(protocol, "out", services, {
-      audio: (bytes, readMs, forwardMs) =>
-        meter.received(bytes, this.#outputFormat, readMs, forwardMs + services.loop.lagMs(readMs)),
-      event: (event, readMs) => this.#fromPrimary(event, readMs),
+      audio: (bytes, readMs, forwardMs) => this.audio("primary", bytes, this.#outputFormat, readMs, forwardMs),
+      event: (event, readMs) => this.fromPrimary(event, readMs),
       unparsed: (readMs) => meter.error("unparsed_message", readMs),
       failed,
     });
@@ -81,13 +80,16 @@ export class PrimaryLeg {
     this.#primary.close();
   }
 
-  #callerAudio(bytes: Uint8Array, readMs: number, forwardMs: number): void {
-    const span = this.#options.session.callerAudio(bytes, this.#inputFormat, readMs);
-    this.#meter.sent(span, readMs + forwardMs, forwardMs + this.#services.loop.lagMs(readMs));
-    for (const shadow of this.#options.shadows()) shadow.callerAudio(bytes, this.#inputFormat, span, readMs);
+  /** `forwardMs` is absent for audio that did not pass through the router. */
+  audio(from: Party, bytes: Uint8Array, format: AudioFormat, readMs: number, forwardMs: number | undefined): void {
+    const routerMs = forwardMs === undefined ? undefined : forwardMs + this.#services.loop.lagMs(readMs);
+    if (from === "primary") return this.#meter.received(bytes, format, readMs, routerMs);
+    const span = this.#options.session.callerAudio(bytes, format, readMs);
+    this.#meter.sent(span, readMs + (forwardMs ?? 0), routerMs);
+    for (const shadow of this.#options.shadows()) shadow.callerAudio(bytes, format, span, readMs);
   }
 
-  #fromCaller(event: ClientEvent, readMs: number): void {
+  fromCaller(event: ClientEvent, readMs: number): void {
     if (event.kind === "start") this.#meter.setupPart("settings", readMs);
     if ((event.kind === "start" || event.kind === "update") && event.settings.inputFormat) {
       // A caller need not wait for the echo before it sends audio in the format it has asked for.
@@ -104,7 +106,7 @@ export class PrimaryLeg {
     for (const shadow of this.#options.shadows()) shadow.fromCaller(event, readMs);
   }
 
-  #fromPrimary(event: ServerEvent, readMs: number): void {
+  fromPrimary(event: ServerEvent, readMs: number): void {
     meterServerEvent(this.#meter, event, readMs);
     if (event.kind === "ready" || event.kind === "updated") {
       const unasked = event.kind === "ready" && this.#dialect.speaksFirst === "server";

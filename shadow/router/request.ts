@@ -1,6 +1,6 @@
 // A caller's request, taken apart once for routing, attributes and forwarding.
 import type { IncomingHttpHeaders, IncomingMessage } from "node:http";
-import type { RouteSettings } from "./settings.ts";
+import { usesPath, type RouteSettings } from "./settings.ts";
 
 export interface CallerRequest {
   /** As sent. It is not parsed as a URL, which would read `//ws/…` as a host. */
@@ -24,6 +24,6 @@ export function cookieOf({ headers }: CallerRequest, name: string): string | und
 /** The route with the longest prefix that matches whole path segments. */
 export function routeFor(routes: readonly RouteSettings[], path: string): RouteSettings | undefined {
   return routes
-    .filter((route) => `${path}/`.startsWith(route.path.replace(/\/?$/, "/")))
+    .filter((route) => usesPath(route) && `${path}/`.startsWith(route.path.replace(/\/?$/, "/")))
     .sort((a, b) => b.path.length - a.path.length)[0];
 }

@@ -7,6 +7,7 @@ import type { Policy } from "../policy.ts";
 import { Admission } from "./admission.ts";
 import { readConfigFiles, type LoadedConfig, type RouterConfig, type Services } from "./context.ts";
 import { Echoes, type EngineEcho } from "./echoes.ts";
+import type { Entrance, Host, OwnedSession } from "./entrance.ts";
 import { LabelValues } from "./label-values.ts";
 import { LargeDecoder } from "./large-decoder.ts";
 import { Listener } from "./listener.ts";
@@ -37,7 +38,7 @@ export class Router {
   readonly #services: Services & RouterPorts;
   readonly #listener: Listener;
   /** From oldest to newest, each with its slot. */
-  readonly #sessions = new Map<Session, number>();
+  readonly #sessions = new Map<OwnedSession, number>();
   readonly #load = new LoadWatch();
   #config: LoadedConfig;
   #arrivals = 0;
@@ -66,14 +67,19 @@ export class Router {
       },
     };
     this.#listener = new Listener(this.#config, (routed, upgrade) => {
-      const arrival = {
-        ...routed,
-        session: randomBytes(8).toString("hex"),
-        at: Date.now(),
-        startMs: ports.clock.now(),
-      };
-      this.#sessions.set(new Session(arrival, upgrade, this.#services), this.#arrivals++ % SLOTS);
+      const { route } = routed;
+      this.#adopt(
+        { ...routed, transport: "websocket" },
+        (arrival) => new Session({ ...arrival, route }, upgrade, this.#services),
+      );
     });
+  }
+
+  /** Opens another way in. Its sessions are sampled, measured, killed and shed like any other. */
+  addEntrance<Made extends Entrance>(make: (host: Host) => Made): Made {
+    const entrance = make({ services: this.#services, config: () => this.#config, adopt: this.#adopt });
+    this.#listener.entrances.push(entrance);
+    return entrance;
   }
 
   listen(address: Address): Promise<void> {
@@ -143,6 +149,17 @@ export class Router {
     this.#services.loop.close();
     await this.#services.decoder.close();
   }
+
+  readonly #adopt: Host["adopt"] = (known, make) => {
+    const session = make({
+      ...known,
+      session: randomBytes(8).toString("hex"),
+      at: Date.now(),
+      startMs: this.#services.clock.now(),
+    });
+    this.#sessions.set(session, this.#arrivals++ % SLOTS);
+    return session;
+  };
 
   #watches(): Watch[] {
     return [...this.#sessions.keys()].flatMap(({ observer }) =>

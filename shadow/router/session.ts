@@ -8,10 +8,12 @@ import { dial, type Dial } from "../../media/websocket/handshake.ts";
 import type { LegEnd } from "../../telemetry/records.ts";
 import type { Services } from "./context.ts";
 import { engineOf, refusalEnd } from "./engine.ts";
+import type { OwnedSession } from "./entrance.ts";
 import { acceptance, passRefusal, primaryUnreachable, refuseUpgrade } from "./http.ts";
 import { identify, type Arrival } from "./identity.ts";
 import { Observer } from "./observer.ts";
 import { Relay } from "./relay.ts";
+import type { RelayedRoute } from "./settings.ts";
 import { primaryTarget } from "./targets.ts";
 import type { PrimarySetup } from "./watch.ts";
 
@@ -22,18 +24,18 @@ export interface Upgrade {
   head: Buffer;
 }
 
-export class Session {
+export class Session implements OwnedSession {
   readonly id: string;
   readonly route: string;
   readonly observer: Observer;
-  readonly #arrival: Arrival;
+  readonly #arrival: Arrival<RelayedRoute>;
   readonly #services: Services;
   readonly #setup: PrimarySetup = { parts: [] };
   /** Present until the relay takes over. */
   #handshake: { socket: Socket; dial: Dial; answered: boolean } | undefined;
   #relay: Relay | undefined;
 
-  constructor(arrival: Arrival, upgrade: Upgrade, services: Services) {
+  constructor(arrival: Arrival<RelayedRoute>, upgrade: Upgrade, services: Services) {
     const { config, route, request } = arrival;
     const { message, socket } = upgrade;
     this.id = arrival.session;

@@ -1,29 +1,14 @@
 // The router's part of the config: listeners, routes, shadows and limits.
-import { validateHeaderValue } from "node:http";
 import { z } from "zod";
 import { protocolSettings } from "../../media/dialects/registry.ts";
 import { isObject, type JsonObject } from "../../media/json.ts";
 import { address, duration, MIB } from "../../media/units.ts";
 import { PRIMARY } from "../../telemetry/records.ts";
-import { attributeSettings, headerName, oneOrMore, succeeds } from "./attribute-settings.ts";
+import { tapSettings } from "../taps/settings.ts";
+import { attributeSettings, headerName, oneOrMore } from "./attribute-settings.ts";
+import { backend, backendUrl } from "./backend-settings.ts";
 
 const name = z.string().regex(/^\w[\w.-]{0,63}$/, "expected up to 64 letters, digits, dots, dashes or underscores");
-
-const backendUrl = z.string().refine((text) => {
-  const url = URL.canParse(text) ? new URL(text) : undefined;
-  return (url?.protocol === "ws:" || url?.protocol === "wss:") && !url.username && !url.password;
-}, "expected a ws:// or wss:// URL without a user name; credentials go in headers");
-
-const headerValue = z
-  .union([z.string(), z.number(), z.boolean()])
-  .transform((value) => String(value).trim())
-  .refine((value) => succeeds(() => validateHeaderValue("name", value)), "expected one line of plain text");
-
-const backend = {
-  headers: z.record(headerName, headerValue).default({}).describe("Headers to add to each request."),
-  caFile: z.string().optional().describe("A PEM file of certificate authorities to trust instead of the usual ones."),
-  engineHeader: headerName.default("x-engine-id").describe("The response header that names the engine."),
-};
 
 const ruleValue = z.union([z.string(), z.number(), z.boolean()]).transform((value) => String(value).toLowerCase());
 const rules = z.record(z.string(), oneOrMore(ruleValue)).default({});
@@ -60,10 +45,14 @@ export const routeSettings = z.strictObject({
   name,
   path: z.string().startsWith("/", "expected a path that starts with /").default("/").describe("A path prefix."),
   protocol: protocolSettings,
-  primary: z.strictObject({
-    url: backendUrl.describe("Without a path, the caller's path is kept. The caller's query always is."),
-    ...backend,
-  }),
+  primary: z
+    .strictObject({
+      url: backendUrl.describe("Without a path, the caller's path is kept. The caller's query always is."),
+      ...backend,
+    })
+    .optional()
+    .describe("Production, which callers reach through the router. Give this or `tap`."),
+  tap: tapSettings.optional().describe("Copies of calls that do not pass through the router."),
   timing: z.boolean().default(true).describe("Ask backends for timing events, which never reach the caller."),
   shadows: z.array(shadowSettings).default([]),
 });
@@ -88,8 +77,18 @@ export const routerSettings = z.strictObject({
 
 export type ShadowSettings = z.output<typeof shadowSettings>;
 export type RouteSettings = z.output<typeof routeSettings>;
+export type RelayedRoute = RouteSettings & Required<Pick<RouteSettings, "primary">>;
 export type RouterSettings = z.output<typeof routerSettings>;
 export type Limits = RouterSettings["limits"];
+
+export function isRelayed(route: RouteSettings): route is RelayedRoute {
+  return route.primary !== undefined;
+}
+
+/** A tap that only the admin API starts takes no requests. */
+export function usesPath({ tap }: RouteSettings): boolean {
+  return !tap || Boolean(tap.library ?? tap.sideband?.webhookSecret);
+}
 
 /** The rules that span keys, for `superRefine` on the composed config. */
 export function checkRouterSettings(settings: RouterSettings, context: z.RefinementCtx): void {
@@ -103,7 +102,16 @@ export function checkRouterSettings(settings: RouterSettings, context: z.Refinem
 
   settings.routes.forEach((route, routeIndex) => {
     claim("route name", route.name, ["routes", routeIndex, "name"]);
-    claim("route path", route.path.replace(/(?<=.)\/$/, ""), ["routes", routeIndex, "path"]);
+    if (!route.primary === !route.tap) {
+      const message = route.tap
+        ? "a route has a `primary` or a `tap`, not both. Remove one"
+        : "missing. Add it, or a `tap`";
+      complain(["routes", routeIndex, "primary"], message);
+    }
+    if (route.tap?.sideband && route.protocol !== "openai-live") {
+      complain(["routes", routeIndex, "protocol"], "only openai-live has a sideband that carries audio");
+    }
+    if (usesPath(route)) claim("route path", route.path.replace(/(?<=.)\/$/, ""), ["routes", routeIndex, "path"]);
     route.shadows.forEach((shadow, shadowIndex) => {
       const path = ["routes", routeIndex, "shadows", shadowIndex];
       claim("shadow name", shadow.name, [...path, "name"]);

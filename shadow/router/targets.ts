@@ -4,7 +4,7 @@ import { TLSSocket } from "node:tls";
 import type { Dialect } from "../../media/dialects/dialect.ts";
 import type { Target } from "../../media/websocket/handshake.ts";
 import { cookieOf, type CallerRequest } from "./request.ts";
-import type { RouteSettings, ShadowSettings } from "./settings.ts";
+import type { RelayedRoute, ShadowSettings } from "./settings.ts";
 
 export const SHADOW_HEADER = "x-understudy-shadow";
 
@@ -20,7 +20,7 @@ export function endToEndHeaders({ rawHeaders }: IncomingMessage, ...without: str
  * A path in the primary's URL is where new sessions go. Any other request names its own resource, such as a session
  * to attach to, and keeps its path.
  */
-export function primaryTarget(route: RouteSettings, message: IncomingMessage, isSession: boolean): Target {
+export function primaryTarget(route: RelayedRoute, message: IncomingMessage, isSession: boolean): Target {
   const origin = new URL(route.primary.url);
   const [, path, query] = /^([^?]*)\??(.*)$/s.exec(message.url ?? "/")!;
   const asked = new URLSearchParams(query);

@@ -20,6 +20,8 @@ import { shadowTarget, shadowUrl } from "./targets.ts";
 export interface PrimarySetup {
   parts: [name: string, endedMs: number][];
   engine?: Engine;
+  /** Set where the transport keeps output frames from being paired with input frames. Else the dialect decides. */
+  continuous?: false;
 }
 
 const METER_TICK_MS = 900;
@@ -30,10 +32,10 @@ export class Watch {
   shadows: readonly ShadowLeg[] = [];
   ended = false;
   readonly meter: LegMeter;
+  readonly primary: PrimaryLeg;
   readonly #arrival: Arrival;
   readonly #services: Services;
   readonly #session: SessionMeter;
-  readonly #primary: PrimaryLeg;
   #primaryEnded = false;
   #meteredMs: number;
 
@@ -56,12 +58,16 @@ export class Watch {
       boundEngine,
     });
     const step = route.shadows.map(({ name }) => services.admission.shareOf(name)?.step).find(Boolean) ?? "";
-    this.meter = this.#session.leg(PRIMARY, { protocol, continuous: DIALECTS[protocol].continuous, step }, startMs);
+    this.meter = this.#session.leg(
+      PRIMARY,
+      { protocol, continuous: setup.continuous ?? DIALECTS[protocol].continuous, step },
+      startMs,
+    );
     for (const [name, endedMs] of setup.parts) this.meter.setupPart(name, endedMs);
     if (setup.engine) this.meter.engine(boundEngine(setup.engine.id), setup.engine.origin);
     const shadows = (): readonly ShadowLeg[] => this.shadows;
     const failed = (error: unknown): void => this.fail(error);
-    this.#primary = new PrimaryLeg({ protocol, session: this.#session, meter: this.meter, shadows, failed }, services);
+    this.primary = new PrimaryLeg({ protocol, session: this.#session, meter: this.meter, shadows, failed }, services);
   }
 
   /** The shadow's place under `maxSessions`, if it needs one, has been claimed. It is released when the leg ends. */
@@ -99,12 +105,12 @@ export class Watch {
   }
 
   message(from: Party, message: Message, readMs: number, writtenMs: number): void {
-    this.#primary.message(from, message, readMs, writtenMs);
-    if (this.#primary.queuedBytes > this.#arrival.config.settings.limits.workerQueueMiB * MIB) this.stop("shed");
+    this.primary.message(from, message, readMs, writtenMs);
+    if (this.primary.queuedBytes > this.#arrival.config.settings.limits.workerQueueMiB * MIB) this.stop("shed");
   }
 
   get queuedBytes(): number {
-    return this.shadows.reduce((bytes, shadow) => bytes + shadow.queuedBytes, this.#primary.queuedBytes);
+    return this.shadows.reduce((bytes, shadow) => bytes + shadow.queuedBytes, this.primary.queuedBytes);
   }
 
   lagged(fromMs: number, toMs: number): void {
@@ -132,12 +138,12 @@ export class Watch {
 
   callClosing(nowMs: number): void {
     this.meter.closing(nowMs);
-    this.#primary.whenCaughtUp(() => this.shadows.forEach((shadow) => shadow.finish()));
+    this.primary.whenCaughtUp(() => this.shadows.forEach((shadow) => shadow.finish()));
   }
 
   callEnded(end: LegEnd, code: number | undefined, nowMs: number): void {
-    this.#primary.whenCaughtUp(() => {
-      this.meter.end(this.#primary.refusedForQuota ? "quota" : end, code, nowMs);
+    this.primary.whenCaughtUp(() => {
+      this.meter.end(this.primary.refusedForQuota ? "quota" : end, code, nowMs);
       this.#primaryEnded = true;
       if (this.shadows.length === 0) this.stop(end);
     });
@@ -149,7 +155,7 @@ export class Watch {
     this.ended = true;
     const nowMs = this.#services.clock.now();
     for (const shadow of this.shadows) shadow.end(end);
-    this.#primary.close();
+    this.primary.close();
     this.meter.end(end, undefined, nowMs);
     this.#session.end(this.#services.clock.now());
   }
