@@ -3,7 +3,7 @@ import { InputError } from "../../media/errors.ts";
 import { RECORD_TABLES } from "./batch.ts";
 
 export const DATABASE = "understudy";
-export const TABLES = ["frame_runs", ...RECORD_TABLES, "drops"] as const;
+export const TABLES = ["frame_runs", "frame_sums", ...RECORD_TABLES, "drops"] as const;
 export type Table = (typeof TABLES)[number];
 
 const text = (...names: string[]): string => names.map((name) => `${name} LowCardinality(String)`).join(", ");
@@ -31,11 +31,25 @@ const codecOf = (metric: string): string => (metric === "network" ? "ZSTD(1)" : 
  * busy router's frames are rewritten about once.
  */
 function table(name: Table, columns: string, order: string, partition = "toYYYYMMDD(at)", granule = 8192): string {
-  return `CREATE TABLE IF NOT EXISTS ${name} (${columns}) ENGINE = MergeTree
+  const engine = name === "frame_sums" ? "SummingMergeTree" : "MergeTree";
+  return `CREATE TABLE IF NOT EXISTS ${name} (${columns}) ENGINE = ${engine}
     PARTITION BY ${partition} ORDER BY (${order})
     SETTINGS non_replicated_deduplication_window = 1000, index_granularity = ${granule}, old_parts_lifetime = 30,
       merge_tree_clear_old_parts_interval_seconds = 30, min_parts_to_merge_at_once = 16,
       max_bytes_to_merge_at_max_space_in_pool = 268435456`;
+}
+
+/** The length of time that one row of `frame_sums` covers. */
+export const SUM_WINDOW_MS = 5000;
+const SUM_KEY = "session, leg, at, engine, route, site, region, source, transport, step, config_hash";
+const SUMMED_V1 = ["frame", "late", "network", "queue", "inference", "encode", "unattributed"];
+
+/** Sums over the frames that were not spoiled. That of `late` counts the frames that were late. */
+function sumsOf(metric: string): string {
+  const values = metric === "late" ? "arrayMap(ms -> ms > 0, late_ms)" : `${metric}_ms`;
+  const kept = `if(has_spoiled, arrayFilter((ms, flag) -> NOT bitTest(flag, 1), ${values},
+    arrayResize(flags, length(${metric}_ms))), ${values})`;
+  return `countArray(${kept}) AS ${metric}_count, toFloat64(ifNull(sumArray(${kept}), 0)) AS ${metric}_sum`;
 }
 
 /**
@@ -60,6 +74,20 @@ export const MIGRATIONS: string[][] = [
       bitTest(run.flags[position], 0)::Bool AS speech, bitTest(run.flags[position], 1)::Bool AS spoiled,
       ${FRAME_METRICS_V1.map((metric) => `toFloat64(run.${metric}_ms[position]) AS ${metric}_ms`).join(", ")}
     FROM frame_runs AS run ARRAY JOIN run.offset_ms AS frame_offset, arrayEnumerate(run.offset_ms) AS position`,
+    table(
+      "frame_sums",
+      `${SESSION}, ${LEG_LABELS}, ${AT}, age_ms SimpleAggregateFunction(min, UInt32),
+      ${SUMMED_V1.map((metric) => `${metric}_count UInt32 CODEC(ZSTD(1)), ${metric}_sum Float32`).join(", ")},
+      runs UInt32 CODEC(ZSTD(1))`,
+      SUM_KEY,
+    ),
+    `CREATE MATERIALIZED VIEW IF NOT EXISTS sum_frames TO frame_sums AS
+    SELECT ${SUM_KEY}, min(age) AS age_ms, ${SUMMED_V1.map(sumsOf).join(", ")}, count() AS runs
+    FROM (
+      SELECT * EXCEPT (at, age_ms), age_ms AS age, arrayMax(flags) >= 2 AS has_spoiled,
+        toStartOfInterval(run.at, INTERVAL ${SUM_WINDOW_MS} MILLISECOND) AS at
+      FROM frame_runs AS run
+    ) GROUP BY ${SUM_KEY}`,
     table(
       "turns",
       `${SESSION}, ${LEG_LABELS}, ${AT}, age_ms Float64, turn UInt32, ${text("outcome")}, speech_ms Float64,

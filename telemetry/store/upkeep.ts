@@ -12,6 +12,7 @@ export const WRITER_SETTINGS = {
   max_threads: 1,
   input_format_parallel_parsing: 0,
   async_insert: 0,
+  deduplicate_blocks_in_dependent_materialized_views: 1,
   date_time_input_format: "best_effort",
   max_partitions_per_insert_block: 0,
   mutations_sync: 1,
