@@ -58,10 +58,23 @@ function utilization(): number {
   return performance.eventLoopUtilization(loopTime, before).utilization;
 }
 
+let cpuSeconds = 0;
+
+function countOwnUse(): void {
+  const { user, system } = process.cpuUsage();
+  const before = cpuSeconds;
+  cpuSeconds = (user + system) / 1e6;
+  metrics.count("workerCpu", {}, cpuSeconds - before);
+  metrics.set("workerMemory", {}, process.memoryUsage.rss());
+}
+
 /** One report is in flight at a time. Behind a slow main process, records wait in the batcher, which is bounded. */
 function report(): Promise<void> {
   if (reporting) return reporting;
-  for (const { route, leg, sessions } of router.status().open) metrics.set("sessionsOpen", { route, leg }, sessions);
+  const { open, overloaded } = router.status();
+  for (const { route, leg, sessions } of open) metrics.set("sessionsOpen", { route, leg }, sessions);
+  metrics.set("workersOverloaded", {}, Number(overloaded));
+  countOwnUse();
   reporting = main.report(batcher.take(), metrics.drain()).then(() => (reporting = undefined));
   return reporting;
 }

@@ -8,6 +8,7 @@ import { PRIMARY } from "../../telemetry/records.ts";
 import type { Store, StoreHealth } from "../../telemetry/store/store.ts";
 import type { Activity } from "../activity.ts";
 import type { LiveConfig } from "../reload.ts";
+import { statusGauges } from "../status-metrics.ts";
 import type { Workers } from "../workers.ts";
 import { Reply, type AdminRoute } from "./server.ts";
 
@@ -45,9 +46,16 @@ export function statusRoutes(parts: Parts): AdminRoute[] {
       method: "GET",
       path: "/metrics",
       open: true,
-      handle: async () => new Reply(200, metrics.contentType, await metrics.text()),
+      handle: async () => new Reply(200, metrics.contentType, await metricsText(parts)),
     },
   ];
+}
+
+function metricsText({ live, controller, workers, metrics }: Parts): Promise<string> {
+  const own = { workers: workers.pids.length, configRefused: live.refusal !== undefined };
+  metrics.retire("main");
+  metrics.add("main", statusGauges({ ...controller.status(), ...own }));
+  return metrics.text();
 }
 
 async function statusOf({ live, controller, workers, store, activity }: Parts): Promise<Status> {

@@ -12,6 +12,8 @@ export interface MetricSpec {
 /** A launch step and a config hash would start new series at every change, so only the store has them. */
 export const LEG_LABELS = ["route", "leg", "site", "region", "source", "engine", "transport"] as const;
 
+const SHADOW = ["route", "leg"] as const;
+
 export const FRAME_BUCKETS = [0, 0.0002, 0.001, 0.002, 0.005, 0.01, 0.02, 0.04, 0.06, 0.1, 0.15, 0.25, 0.5, 1, 2.5];
 const TURN_BUCKETS = [0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1, 1.25, 1.5, 2, 3, 5, 10];
 const STEP_BUCKETS = [0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30];
@@ -63,6 +65,23 @@ export const CATALOGUE = {
     "reason",
   ]),
   sessionsUnlabelled: counter("sessions_unlabelled_total", "Sessions that lacked a label.", ["route", "label"]),
+
+  callers: gauge("callers_state", "1 for what `status` says of callers: ok, unknown, failing or harmed.", ["state"]),
+  kills: gauge("kills_in_force", "Kill switches that are on.", []),
+  share: gauge("shadow_share_ratio", "The share of sessions that a shadow is due; 0 while it is killed.", SHADOW),
+  verdict: gauge("verdict_state", "1 for the judge's verdict: pass, fail or undecided.", [...SHADOW, "state"]),
+  gate: gauge("gate_ratio", "A gate's margin, estimate, and low and high bounds.", [...SHADOW, "gate", "part"]),
+  launchPhase: gauge("launch_phase", "1 for the phase that a launch is in.", [...SHADOW, "phase"]),
+  launchStep: gauge("launch_step", "The step of a launch, counting from 1.", SHADOW),
+  launchHolds: gauge("launch_holds", "Causes, such as drift, that keep a ramp from advancing.", SHADOW),
+  launchSpent: gauge("launch_spent_seconds", "The summed length of a launch's shadow legs.", SHADOW),
+  engineIsolated: gauge("engine_isolated", "1 for an engine that a launch has isolated.", [...SHADOW, "engine"]),
+
+  configRefused: gauge("config_refused", "1 while the config file is bad and an older one is in force.", []),
+  workers: gauge("workers", "Media workers that are running.", []),
+  workersOverloaded: gauge("workers_overloaded", "Media workers that shed shadows.", []),
+  workerCpu: counter("worker_cpu_seconds_total", "CPU time of the media workers.", []),
+  workerMemory: gauge("worker_resident_bytes", "Resident memory of the media workers.", []),
   loopLag: histogram("loop_lag_seconds", "How late the media loops ran their timers.", [], FRAME_BUCKETS),
   recordsDropped: counter("records_dropped_total", "Frames and other records that were not stored.", ["reason"]),
   samplesDropped: counter("metric_samples_dropped_total", "Samples that found no room among these metrics.", []),

@@ -22,7 +22,7 @@ test("values fall in their buckets, in seconds, without spoiled frames or censor
   expect(samples(text, "frames_spoiled_total", 'direction="out"')).toEqual([1]);
   expect(samples(text, "turns_total", 'outcome="censored"')).toEqual([1]);
   expect(samples(text, "event_duration_seconds_count")).toEqual([1]);
-  expect(text).not.toMatch(/step=|config/);
+  expect(text).not.toMatch(/step=|config\w*=/);
 });
 
 test("workers are summed, and one that is replaced takes only its gauges", async () => {
