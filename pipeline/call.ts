@@ -8,6 +8,7 @@ import { asNumber, asString, fieldsOf } from "../media/dialects/fields.ts";
 import type { BackendEvent } from "../media/dialects/timing-event.ts";
 import type { AppCall, CallSettings } from "./app/call.ts";
 import type { Arrival, Backend } from "./backend.ts";
+import type { Revision } from "./context.ts";
 import { Delegations } from "./delegations.ts";
 import type { EngineCall, EngineEvent } from "./engine.ts";
 import type { Feature } from "./features.ts";
@@ -131,6 +132,21 @@ export class Call {
       this.loop = this.#newLoop(this.loop.positionMs);
     }
     this.engines.restart(spec, this.#backend.clock.now());
+  }
+
+  /** Context from the client, for the engine and for delegations. */
+  note(entry: Message): void {
+    this.engines.note(entry);
+    this.app.note(entry);
+  }
+
+  revise(revision: Revision): void {
+    const context = this.engines.context.revised(revision);
+    if (!context) return;
+    if (revision.old.role === "user") this.engines.tell({ type: "withdraw", text: revision.old.text });
+    this.engines.rewrite(context, this.#backend.clock.now());
+    this.app.rewrite(context.entries);
+    this.#save();
   }
 
   /** Sends an event behind the audio that is already on its way. */

@@ -7,6 +7,7 @@ import { layOver } from "../media/dialects/fields.ts";
 import type { Arrival, Backend } from "./backend.ts";
 import { Call } from "./call.ts";
 import { Commands, type Refusal } from "./commands.ts";
+import { Items } from "./items.ts";
 
 export type Wire = Pick<WebSocket, "send" | "close" | "terminate" | "pause" | "resume" | "bufferedAmount">;
 
@@ -31,6 +32,7 @@ export class Connection {
   readonly #encoder: Encoder<ServerEvent>;
   /** Messages that wait while the call starts or has a backlog. The socket is paused meanwhile, which bounds them. */
   readonly #inbox: Buffer[] = [];
+  readonly #items = new Items();
   #state: "new" | "starting" | "open" | "closing" | "closed" = "new";
   #echo: Echo;
   #call: Call | undefined;
@@ -164,6 +166,7 @@ export class Connection {
         const message = Buffer.allocUnsafe(this.#encoder.audioMessageBytes(frame.length));
         this.#encoder.writeAudio(frame, message, 0);
         this.#write(message);
+        this.#items.sentFrame();
       },
       sendTiming: (text) => this.#write(Buffer.from(text)),
       ready: () => {
@@ -178,7 +181,7 @@ export class Connection {
         this.end("failed");
       },
     });
-    this.#commands = new Commands(this.#call, !this.#arrival.dialect.continuous);
+    this.#commands = new Commands(this.#call, this.#items, !this.#arrival.dialect.continuous);
   }
 
   #refuse(refusal: Refusal, clientEventId?: string): void {
@@ -186,7 +189,10 @@ export class Connection {
   }
 
   #send(event: ServerEvent): void {
-    for (const message of this.#encoder.encode(event)) this.#write(this.#arrival.dialect.serialize(message));
+    for (const message of this.#encoder.encode(event)) {
+      this.#items.sent(message);
+      this.#write(this.#arrival.dialect.serialize(message));
+    }
   }
 
   #write(message: Buffer): void {

@@ -15,6 +15,14 @@ const MAX_ENTRIES = 20_000;
 /** The summary and the kept messages each take at most this share of the old context, so that it does shrink. */
 const MAX_SHARE = 0.25;
 
+/** New text for one entry. Empty text removes it. */
+export interface Revision {
+  old: Message;
+  /** Which of the entries that equal `old`: 1 is the newest. */
+  fromEnd: number;
+  text: string;
+}
+
 export class Context {
   readonly entries: Message[] = [];
   #chars = 0;
@@ -29,6 +37,13 @@ export class Context {
     while (this.#chars > MAX_CHARS || this.entries.length > MAX_ENTRIES) {
       this.#chars -= this.entries.shift()!.text.length;
     }
+  }
+
+  /** Absent if nothing would change, as when the entry has gone into a summary. */
+  revised({ old, fromEnd, text }: Revision): Context | undefined {
+    const target = this.entries.filter((entry) => entry.role === old.role && entry.text === old.text).at(-fromEnd);
+    if (!target || text === old.text) return undefined;
+    return new Context(this.entries.flatMap((entry) => (entry !== target ? entry : text ? { ...old, text } : [])));
   }
 
   /** What to summarise, and what to keep. Add to `kept` whatever is said meanwhile. */

@@ -48,8 +48,11 @@ export type EngineInput =
   | { type: "result"; id: string; text?: string }
   /** Something to say that no request is waiting for, such as a timer going off. */
   | { type: "say"; text: string }
-  /** From a client in `turns` mode: end the caller's turn; reply now, to typed `text` if given; stop replying. */
-  | { type: "commit" | "cancel" }
+  /** From a client in `turns` mode: end the caller's turn; discard the turn so far; stop replying. */
+  | { type: "commit" | "clear" | "cancel" }
+  /** The client deleted these words of the caller's, so they are not to be answered. */
+  | { type: "withdraw"; text: string }
+  /** Reply now, to typed `text` if given. */
   | { type: "respond"; text?: string };
 
 /** Compute time that is simulated, not spent: the media loop holds the frame back for this long. */

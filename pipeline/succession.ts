@@ -95,6 +95,14 @@ export class Succession {
     this.#record(entry);
   }
 
+  /** An engine cannot unlearn, so a changed context takes effect through a handoff. */
+  rewrite(context: Context, nowMs: number): void {
+    if (this.#transition) this.#abandon(nowMs);
+    this.#summarising = undefined;
+    this.context = context;
+    this.changeGently({ ...this.#call });
+  }
+
   /** New settings take effect through a handoff, so that the voice is not cut. */
   changeGently(call: EngineCall): void {
     this.#call = call;
@@ -165,6 +173,7 @@ export class Succession {
     const { older, kept, maxChars } = this.context.split(this.#host.compaction);
     this.#summarising = { kept };
     const summary = older.length > 0 ? await this.#host.summarise(older, maxChars) : undefined;
+    if (this.#summarising?.kept !== kept) return;
     this.#summarising = { kept, summary, failed: summary === undefined };
   }
 

@@ -68,6 +68,10 @@ export interface AppCall {
   transcript(fragment: Fragment): void;
   /** A guess at words in progress, for the speculative view. The speaker's next guess or fragment replaces it. */
   partial(fragment: Fragment): void;
+  /** Adds to the context of later delegations something that was not spoken. */
+  note(message: Message): void;
+  /** Commits the open turns, and replaces the context of later delegations. The sink keeps what it has had. */
+  rewrite(history: readonly Message[]): void;
   /**
    * Asks for the answer to a request. A `speculative` one is a guess at what the caller is saying: until it is
    * confirmed it stops short of any tool with effects, and the client hears nothing of it.

@@ -99,11 +99,12 @@ class RemoteCall implements AppCall {
         return;
       case "committed": {
         const { speaker, text, startMs, endMs } = event.turn;
-        const history: Message[] = [...this.#options.history!, { role: speaker, text }];
-        this.#options.history = withinSize(history, this.#link.limits.maxContextChars);
+        this.#mirror([...this.#options.history!, { role: speaker, text }]);
         this.#uncommitted = this.#uncommitted.filter((one) => one.endMs > (one.speaker === speaker ? endMs : startMs));
         return;
       }
+      case "rewritten":
+        return this.#mirror(event.history);
       case "announce":
         return this.#listener.announce(event.text);
       case "function_call": {
@@ -121,6 +122,17 @@ class RemoteCall implements AppCall {
 
   partial(fragment: Fragment): void {
     this.#send({ type: "partial", fragment });
+  }
+
+  note(message: Message): void {
+    this.#mirror([...this.#options.history!, message]);
+    this.#send({ type: "note", message });
+  }
+
+  rewrite(history: readonly Message[]): void {
+    this.#uncommitted = [];
+    this.#mirror([...history]);
+    this.#send({ type: "rewrite", history: this.#options.history! });
   }
 
   delegate(text: string, { speculative } = { speculative: false }): Delegation {
@@ -207,6 +219,10 @@ class RemoteCall implements AppCall {
     this.#send({ type: "close" });
     this.#closed = true;
     this.#link.release();
+  }
+
+  #mirror(history: Message[]): void {
+    this.#options.history = withinSize(history, this.#link.limits.maxContextChars);
   }
 
   #send(request: CallRequest): void {

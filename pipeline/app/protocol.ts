@@ -7,6 +7,8 @@ import type { AppSettings } from "./settings.ts";
 
 export type CallRequest =
   | { type: "transcript" | "partial"; fragment: Fragment }
+  | { type: "note"; message: Message }
+  | { type: "rewrite"; history: Message[] }
   | { type: "delegate"; id: string; text: string; speculative: boolean }
   | { type: "confirm" | "cancel"; id: string }
   | { type: "client_result"; id: string; output: string }
@@ -35,6 +37,8 @@ export type Reply = { type: "reply"; id: string } & ({ value?: Answer | SavedCal
 export type CallEvent =
   | { type: "memory"; memory: CallMemory }
   | { type: "committed"; turn: Turn }
+  /** Follows the turns that a `rewrite` committed, which its history already holds. */
+  | { type: "rewritten"; history: Message[] }
   | { type: "announce"; text: string }
   | { type: "function_call"; functionCall: Parameters<CallListener["functionCall"]>[0] };
 

@@ -43,7 +43,7 @@ export class ServedCall {
   readonly #warmedTools = new Map<string, Promise<void>>();
   readonly #jobs = new Map<string, Job>();
   readonly #clientCalls = new Map<string, (output: string) => void>();
-  /** Only ever appended to, or cut by half, so that prompts share their prefix. */
+  /** Unless the client rewrites it, only appended to or cut by half, so that prompts share their prefix. */
   #history: Message[];
   #prefilling: AbortController | undefined;
   #state: Json | undefined;
@@ -65,7 +65,10 @@ export class ServedCall {
       settings: host.settings.turns,
       sink: options.shadow ? undefined : host.application.sink,
       context: this.#context,
-      committed: (turn) => this.#append(turn),
+      committed: (turn) => {
+        host.emit({ type: "committed", turn });
+        this.#append(messageFrom(turn));
+      },
       warn: host.warn,
     });
     this.#warm();
@@ -76,6 +79,13 @@ export class ServedCall {
       case "transcript":
       case "partial":
         return this.#turns.hear(request.fragment, request.type);
+      case "note":
+        return this.#append(request.message);
+      case "rewrite":
+        this.#turns.flush();
+        this.#history = request.history;
+        this.#host.emit({ type: "rewritten", history: request.history });
+        return this.#warm();
       case "delegate":
         return void this.#run(request.id, (job) => this.#delegate(request, job));
       case "summarise":
@@ -115,9 +125,8 @@ export class ServedCall {
     if (this.#state !== undefined) this.#host.save({ state: this.#state, memory: this.#memory.snapshot() });
   }
 
-  #append(turn: Turn): void {
-    this.#host.emit({ type: "committed", turn });
-    const grown = [...this.#history, messageFrom(turn)];
+  #append(message: Message): void {
+    const grown = [...this.#history, message];
     this.#history = withinSize(grown, this.#host.settings.delegation.maxContextChars);
     if (this.#history !== grown) this.#warm();
   }

@@ -42,11 +42,16 @@ export class TurnLog {
     return this.#segmenter.view();
   }
 
+  /** Commits the open turns. */
+  flush(): void {
+    this.#segmenter.flush();
+    void this.#show();
+  }
+
   /** Resolves when the sink has had every turn. */
   close(): Promise<void> {
     clearInterval(this.#ticker);
-    this.#segmenter.flush();
-    void this.#show();
+    this.flush();
     return this.#delivery;
   }
 

@@ -11,8 +11,8 @@ import { loadVoiceDetector, WINDOW_MS, WINDOW_SAMPLES, type VoiceDetector } from
 
 export type StreamRequest =
   | { type: "frame"; audio: Uint8Array; atMs: number }
-  /** Until `attend`, a stream is only overheard. `end` ends the caller's turn. */
-  | { type: "attend" | "end" | "close" };
+  /** Until `attend`, a stream is only overheard. `end` ends the caller's turn, and `clear` discards it. */
+  | { type: "attend" | "end" | "clear" | "close" };
 
 export type EarsRequest =
   | { type: "start"; settings: LocalSettings }
@@ -56,6 +56,7 @@ function open({ session, format, ending }: Extract<EarsRequest, { type: "open" }
   streams.set(session, async (request) => {
     if (request.type === "attend") attending = true;
     if (request.type === "end") listener.end();
+    if (request.type === "clear") listener.clear();
     if (request.type === "close") {
       listener.close();
       converter.close();

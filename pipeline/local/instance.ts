@@ -68,7 +68,7 @@ export class LocalEngine implements Engine {
     const dialogue =
       call.mode === "duplex"
         ? new DuplexDialogue(playback, emit)
-        : new TurnBasedDialogue(playback, emit, ending.by === "client" ? () => tellEars({ type: "end" }) : undefined);
+        : new TurnBasedDialogue(playback, emit, ending.by === "client", (type) => tellEars({ type }));
     this.#sessions.set(session, { dialogue, emit });
     this.#ears.send({ type: "open", session, format: call.input, ending });
     if (this.#failure !== undefined) queueMicrotask(() => emit({ type: "failed", reason: this.#failure! }));

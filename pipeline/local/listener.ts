@@ -30,6 +30,8 @@ export type Heard =
   | { type: "waiting" }
   /** The turn is over. Turn-based listening recognises it only now. */
   | { type: "stopped"; atMs: number }
+  /** The utterance in progress was discarded. */
+  | { type: "cleared" }
   /** `failure` says why the recogniser could not give the words. */
   | ({ type: "ended"; failure?: string } & Words);
 
@@ -103,6 +105,12 @@ export class Listener {
     this.#reported = this.#reported.then(async () => {
       this.#emit({ type: "ended", startMs, endMs, text: "", ...(await reading) });
     });
+  }
+
+  clear(): void {
+    this.close();
+    this.#lead = [];
+    this.#emit({ type: "cleared" });
   }
 
   close(): void {

@@ -6,18 +6,22 @@ import type { Playback } from "./playback.ts";
 
 const MAX_UNANSWERED = 16;
 
+type TellListener = (request: "end" | "clear") => void;
+
 export class TurnBasedDialogue extends Dialogue {
-  /** Absent when the detector ends turns. Otherwise it ends one for the client. */
-  readonly #endTurn: (() => void) | undefined;
+  /** The client ends turns, not the detector. */
+  readonly #manual: boolean;
+  readonly #tellListener: TellListener;
   /** Turns that have ended and are still being recognised. */
   #recognising = 0;
   /** What the caller has said since the last request. */
   #unanswered: string[] = [];
   #owesReply = false;
 
-  constructor(playback: Playback, emit: (event: EngineEvent) => void, endTurn?: () => void) {
+  constructor(playback: Playback, emit: (event: EngineEvent) => void, manual: boolean, tellListener: TellListener) {
     super(playback, emit);
-    this.#endTurn = endTurn;
+    this.#manual = manual;
+    this.#tellListener = tellListener;
   }
 
   override get busy(): boolean {
@@ -27,15 +31,17 @@ export class TurnBasedDialogue extends Dialogue {
   hear(heard: Heard): void {
     if (heard.type === "speaking") {
       this.hearing = true;
-      if (this.#endTurn) return;
+      if (this.#manual) return;
       this.emit({ type: "speech_started", atMs: heard.atMs });
       this.#cancel();
     } else if (heard.type === "stopped") {
       this.hearing = false;
-      if (this.#endTurn) return;
+      if (this.#manual) return;
       this.#recognising++;
       this.#owesReply = true;
       this.emit({ type: "speech_stopped", atMs: heard.atMs });
+    } else if (heard.type === "cleared") {
+      this.hearing = false;
     } else if (heard.type === "ended") {
       this.#recognising = Math.max(0, this.#recognising - 1);
       if (heard.text) this.#note(heard);
@@ -50,9 +56,14 @@ export class TurnBasedDialogue extends Dialogue {
       case "cancel":
         return this.#cancel();
       case "commit":
-        if (!this.#endTurn) return;
+        if (!this.#manual) return;
         this.#recognising++;
-        return this.#endTurn();
+        return this.#tellListener("end");
+      case "clear":
+        return this.#tellListener("clear");
+      case "withdraw":
+        this.#unanswered = this.#unanswered.filter((text) => !text.endsWith(input.text));
+        return;
       case "respond":
         if (input.text !== undefined) {
           this.emit({ type: "entry", entry: { role: "user", text: input.text } });
@@ -68,7 +79,7 @@ export class TurnBasedDialogue extends Dialogue {
   }
 
   speak(atMs: number): Buffer | undefined {
-    return this.hearing && !this.#endTurn ? undefined : this.playback.next(atMs);
+    return this.hearing && !this.#manual ? undefined : this.playback.next(atMs);
   }
 
   #note(words: Words): void {

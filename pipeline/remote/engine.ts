@@ -124,6 +124,7 @@ class RemoteSession implements EngineSession {
       if (!this.#dialect.continuous) link.send({ kind: "respond" });
       return;
     }
+    if (input.type === "withdraw") return;
     if (input.type === "cancel") this.#playout.clear();
     if (input.type === "respond" && input.text !== undefined) {
       this.#emit({ type: "entry", entry: { role: "user", text: input.text } });

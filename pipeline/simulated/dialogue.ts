@@ -69,6 +69,7 @@ export class Dialogue {
     if (input.type === "result" && state.owed?.request === input.id) state.owed.request = undefined;
     if (input.type === "say") state.owed ??= { dueMs: this.#atMs };
     if (input.type === "commit") this.#endTurn();
+    if (input.type === "clear") state.turn = undefined;
     if (input.type === "cancel") this.#yield();
     if (input.type !== "respond") return;
     if (input.text !== undefined) this.#emit({ type: "entry", entry: { role: "user", text: input.text } });

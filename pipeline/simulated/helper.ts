@@ -42,6 +42,8 @@ export function simulatedHelper(settings: SimulatedSettings, faults: FaultSet, c
       return {
         transcript() {},
         partial() {},
+        note() {},
+        rewrite() {},
         update() {},
         clientResult: () => false,
         delegate: () => delegate(open),

@@ -23,7 +23,7 @@ function rig(ending: Ending = BY_WORDS) {
   const dialogue =
     ending.by === "words"
       ? new DuplexDialogue(playback, emit)
-      : new TurnBasedDialogue(playback, emit, ending.by === "client" ? () => listener.end() : undefined);
+      : new TurnBasedDialogue(playback, emit, ending.by === "client", (request) => listener[request]());
 
   // A window's first sample is the number of the word that begins in it.
   const script = [""];
@@ -194,6 +194,22 @@ test("with no detector, it answers when the client says so", async () => {
   await say("what time");
   await wait(3000);
   await say("is it");
+  dialogue.tell({ type: "commit" });
+  dialogue.tell({ type: "respond" });
+  await wait(40);
+  expect(of("delegate")).toMatchObject([{ text: "what time is it" }]);
+});
+
+test("words that the client clears or withdraws are not answered", async () => {
+  const { say, wait, of, dialogue } = rig({ by: "client" });
+  await say("set a timer");
+  dialogue.tell({ type: "commit" });
+  await wait(40);
+  dialogue.tell({ type: "withdraw", text: "set a timer" });
+  await say("never mind");
+  dialogue.tell({ type: "clear" });
+  expect(dialogue.busy).toBe(false);
+  await say("what time is it");
   dialogue.tell({ type: "commit" });
   dialogue.tell({ type: "respond" });
   await wait(40);
