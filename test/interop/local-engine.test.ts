@@ -1,0 +1,127 @@
+// The local engine with real detection, recognition and synthesis, over real sockets.
+import { readdirSync, readFileSync } from "node:fs";
+import OpenAI from "openai";
+import { OpenAIRealtimeWS } from "openai/realtime/ws";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { convert } from "../../media/audio/convert.ts";
+import { PCM_16K, PCM_24K } from "../../media/audio/format.ts";
+import { applicationModule, scratchDir } from "../support/app.ts";
+import { dataPath } from "../support/data.ts";
+import { mockModel } from "../support/model-endpoint.ts";
+import { testPipeline } from "../support/pipeline.ts";
+import { framesOf, loadTranscriber, pause, spoken, spokenCall, type SpokenCall } from "../support/spoken-call.ts";
+
+const localPipeline = ({ local = {}, ...settings }: any = {}) =>
+  testPipeline({ engine: "local", local: { sphinx: { decoders: 1 }, ...local }, ...settings });
+
+async function dial(...args: Parameters<typeof spokenCall>) {
+  const call = await spokenCall(...args);
+  onTestFinished(() => call.close());
+  return call;
+}
+
+const ask = (call: SpokenCall, text: string, pattern: RegExp) => call.reply(call.upload(spoken(text)), { pattern });
+
+test("a spoken question gets the right spoken answer in both modes, and a person's speech is recognised", async () => {
+  const [{ url }, transcribe] = await Promise.all([localPipeline(), loadTranscriber()]);
+  const [duplex, turns] = [await dial(url, "duplex"), await dial(url, "turns")];
+  const answers = await Promise.all([
+    ask(duplex, "what is six times seven", /is \d+\.$/),
+    ask(turns, "what is nine plus two", /is \d+\.$/),
+  ]);
+  expect(await transcribe(answers[0].audio)).toContain("answer is forty two");
+  expect(await transcribe(answers[1].audio)).toContain("answer is eleven");
+
+  const wav = readFileSync(dataPath("speech-librivox", "sense_and_sensibility_01_austen_64kb-0880.wav"));
+  duplex.upload(framesOf(convert(wav.subarray(44), PCM_16K, PCM_24K)));
+  await duplex.until(() => /was not .* young man/.test(duplex.textOf("input")));
+}, 120_000);
+
+test("a fact outlives a compaction, a handoff in mid-reply and a reconnect", async () => {
+  const { url, controlUrl } = await localPipeline({ control: "127.0.0.1:0", local: { contextTokens: 200 } });
+  const call = await dial(url, "duplex", { headers: { "x-understudy-timing": "1" } });
+  const reported = (kind: string) =>
+    call.until(() => call.events.flatMap(({ events = [] }) => events).find((event) => event.kind === kind));
+
+  const askedMs = call.upload(spoken("remember that my locker is twelve"));
+  await call.firstSound(askedMs);
+  await fetch(`${controlUrl}/engines/e1/drain`, { method: "PUT" });
+  expect((await call.reply(askedMs, { pattern: /twelve\.$/ })).text).toContain(
+    "I will remember that your locker is twelve.",
+  );
+  expect(await reported("handoff")).toMatchObject({ framesMissed: 0 });
+
+  call.send({ type: "session.thinking.append", content: "It is raining. ".repeat(50) });
+  expect(await reported("compaction")).toMatchObject({ framesMissed: 0 });
+  await ask(call, "what is my locker", /Your locker is twelve\.$/);
+
+  const headers = { "x-understudy-resume": (await call.event("session.started")).session.id };
+  await ask(await dial(url, "duplex", { headers }), "what is my locker", /Your locker is twelve\.$/);
+}, 120_000);
+
+test("a shadow's spoken request runs no tool with effects, reaches no sink and is not saved", async () => {
+  const { module, notes } = applicationModule(`{
+    tools: { set_timer: { description: "", parameters: z.object({}), effects: true, match: () => ({}),
+                          run: (_, { callId }) => (note(["ran", callId]), "Set.") } },
+    sink: { turn: ({ speaker }, { callId }) => note([speaker, callId]) },
+  }`);
+  const stateDir = scratchDir();
+  const pipeline = await localPipeline({ app: { module, stateDir } });
+  const real = await dial(pipeline.url, "duplex");
+  const shadow = await dial(pipeline.url, "duplex", { headers: { "x-understudy-shadow": "1" } });
+  const request = "set a timer for ten seconds";
+  await Promise.all([ask(real, request, /Set\.$/), ask(shadow, request, /Done\.$/)]);
+  const { id } = (await real.event("session.started")).session;
+  await pipeline.close();
+
+  const noted = readFileSync(notes, "utf8").trim().split("\n");
+  expect(new Set(noted)).toEqual(new Set(["ran", "user", "assistant"].map((what) => JSON.stringify([what, id]))));
+  expect(readdirSync(stateDir)).toHaveLength(1);
+}, 120_000);
+
+test("the official Realtime client's clear, truncate and delete change what the model is asked", async () => {
+  const model = await mockModel(() => ({ text: "Red green blue pink." }));
+  onTestFinished(() => model.close());
+  const { url } = await localPipeline({
+    app: { delegation: { warm: false, endpoint: { urls: [model.url], model: "m" } } },
+  });
+  const socket: any = new OpenAIRealtimeWS({ model: "local" }, new OpenAI({ apiKey: "unused", baseURL: `${url}/v1` }));
+  onTestFinished(() => socket.close());
+  const events: any[] = [];
+  socket.on("event", (event) => events.push(event)).on("error", () => {});
+  const all = (type: string) => events.filter((event) => event.type === type);
+  const nth = (type: string, index = 0) => vi.waitUntil(() => all(type)[index], 40_000);
+  const send = (type: string, fields = {}) => socket.send({ type, ...fields });
+  const speak = (text: string) =>
+    send("input_audio_buffer.append", {
+      audio: Buffer.concat([...pause(200), ...spoken(text), ...pause(200)]).toString("base64"),
+    });
+  const type = (id: string, role: string, text: string) =>
+    send("conversation.item.create", { item: { id, type: "message", role, content: [{ type: "input_text", text }] } });
+  const asked = () =>
+    model.requests
+      .at(-1)!
+      .body.messages.slice(1)
+      .map(({ content }) => content);
+
+  await nth("session.created");
+  send("session.update", { session: { type: "realtime", audio: { input: { turn_detection: null } } } });
+  type("kept", "system", "It is raining.");
+  type("secret", "system", "The code is 1234.");
+  speak("set a timer");
+  send("input_audio_buffer.clear");
+  speak("what time is it");
+  send("input_audio_buffer.commit");
+  send("response.create");
+  const { response } = await nth("response.done");
+  expect(asked()).toEqual(["It is raining.", "The code is 1234.", "what time is it"]);
+
+  const audio_end_ms = all("response.output_audio.delta").length * 20 * 0.55;
+  send("conversation.item.truncate", { item_id: response.output[0].id, content_index: 0, audio_end_ms });
+  for (const item_id of ["secret", "secret"]) send("conversation.item.delete", { item_id });
+  type("next", "user", "And then?");
+  send("response.create");
+  await nth("response.created", 1);
+  expect(asked()).toEqual(["It is raining.", "what time is it", "Red green", "And then?"]);
+  expect(all("error").map(({ error }) => error.code)).toEqual(["item_not_found"]);
+}, 120_000);
