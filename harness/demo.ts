@@ -1,4 +1,4 @@
-// The demo: simulated callers reach a turn-based primary through the router, which shadows a full-duplex candidate.
+// The demo: simulated callers reach a turn-based primary through the router, which launches a full-duplex candidate.
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -11,23 +11,30 @@ import type { LoadSettings } from "../load/settings.ts";
 import { describeFrames, faultOf } from "../load/summary-text.ts";
 import { prepareRepertoire } from "../load/utterances.ts";
 import { dialectOf } from "../media/dialects/registry.ts";
+import { messageOf } from "../media/errors.ts";
 import { meterSettings } from "../telemetry/meters/settings.ts";
 import { reportOn } from "./admin/report.ts";
 import { loadSettingsFromFlags } from "./load-flags.ts";
-import { type Stack, type StackOptions, startStack } from "./simulation/stack.ts";
+import { DESPITE_A_BUSY_MACHINE, type Stack, type StackOptions, startStack } from "./simulation/stack.ts";
 
 /** What the report should find. `silenceMs`, which ends a turn, is the protocol's default. */
-const PLANTED = { silenceMs: 500, thinkMs: 400, replyMs: 300, sickEngine: "e3", sickExtraMs: 1400 };
+const PLANTED = { silenceMs: 500, thinkMs: 200, replyMs: 250, sickEngine: "e3", sickExtraMs: 900 };
 
 const CALLERS = {
   protocol: "openai-realtime",
-  sessions: 30,
+  sessions: 48,
   // The judge counts sessions, so short ones give it enough for a verdict.
   turns: 1,
-  rampUp: "3s",
+  rampUp: "4s",
   regions: ["us-east", "eu-west", "ap-south"],
   sources: ["ios", "web"],
 } as const;
+
+/** Time for any synthesised question and the start of the slowest reply. A recording takes as long as it takes. */
+const SYNTHESISED_CALL = "4s";
+
+const SHADOW = "next";
+const RAMP = [60, 90, 100].map((percent) => ({ percent, hold: "1s", sessions: 8 }));
 
 const SYSTEM: Omit<StackOptions, "folder"> = {
   primary: {
@@ -40,10 +47,14 @@ const SYSTEM: Omit<StackOptions, "folder"> = {
       engine: "simulated",
       pool: { min: 3 },
       simulated: { replyDelay: `${PLANTED.replyMs}ms` },
-      faults: [{ kind: "slow", engines: [PLANTED.sickEngine], reply: `${PLANTED.sickExtraMs}ms` }],
     },
   },
-  shadow: { name: "next", percent: 100 },
+  shadow: {
+    name: SHADOW,
+    ramp: RAMP,
+    launch: { ...DESPITE_A_BUSY_MACHINE.launch, finishPercent: 100 },
+    judge: DESPITE_A_BUSY_MACHINE.judge,
+  },
 };
 
 const METRICS = ["response", "late", "frame", "uplink", "router", "setup"];
@@ -56,16 +67,36 @@ export interface DemoFlags {
 function introduction({ sessions, regions, audio }: LoadSettings): string {
   const trips = regions.map((region) => `${region} ${Math.round(REGIONS[region].roundTripMs)} ms`).join(", ");
   const { silenceMs, thinkMs, replyMs, sickEngine, sickExtraMs } = PLANTED;
-  return `Understudy demo: callers hear a turn-based primary, while a full-duplex candidate shadows it.
+  return `Understudy demo: callers hear a turn-based primary, while a full-duplex candidate is launched in its shadow.
 
-Real:       the router, sockets, protocols, audio, meters, store and judge, all on loopback.
+Real:       the router, sockets, protocols, audio, meters, store, judge and ramp, all on loopback.
 Simulated:  the callers, their networks, and both backends' compute time. No model runs.
   callers   ${sessions} at once, speaking ${audio.length > 0 ? "your recordings" : "synthesised sentences"}
   networks  round trips of ${trips}
   primary   openai-realtime, set to reply after ${silenceMs + thinkMs} ms
-  next      openai-live, set to reply after ${replyMs} ms, but ${replyMs + sickExtraMs} ms on its engine ${sickEngine}
+  next      openai-live, set to reply after ${replyMs} ms. From step 2 its engine ${sickEngine} takes ${replyMs + sickExtraMs} ms,
+            which leaves its average ahead of the primary. The launch is not told.
 Reply times are measured at the router, and include a player's buffer of ${meterSettings.parse({}).playerBuffer} ms.
 `;
+}
+
+/** Starts the launch, prints each change to it, and makes one engine sick as the share first grows. */
+async function launch({ serving: { controller }, candidate }: Stack): Promise<void> {
+  const startMs = performance.now();
+  const sickness = { kind: "slow" as const, engines: [PLANTED.sickEngine], reply: `${PLANTED.sickExtraMs}ms` };
+  controller.audit.on("entry", ({ shadow, action, text }) => {
+    if (!shadow) return;
+    console.log(`${((performance.now() - startMs) / 1000).toFixed(1).padStart(6)} s  ${text}`);
+    if (action === "advanced") candidate.setFaults([sickness]).catch((error) => console.error(messageOf(error)));
+  });
+  await controller.command(SHADOW, "start", { actor: "demo" });
+}
+
+function launchSummary({ serving }: Stack): string {
+  const { launch: status, percent } = serving.controller.shadow(SHADOW);
+  const { phase, step, steps, isolated } = status!;
+  const without = isolated.length > 0 ? `, without ${isolated.join(", ")}` : "";
+  return `\nThe launch is ${phase.replaceAll("_", " ")} at step ${step} of ${steps}, copying ${percent}%${without}.\n`;
 }
 
 async function comparison({ serving, config }: Stack): Promise<string> {
@@ -90,7 +121,8 @@ function nextSteps(configFile: string, folder: string): string {
 /** Returns what went wrong for the callers, if anything did. `signal` ends the calls early. */
 export async function runDemo(flags: DemoFlags, signal: AbortSignal): Promise<string | undefined> {
   // The router's port is not known yet, and bad input should be refused before anything starts.
-  const callers = loadSettingsFromFlags({ ...CALLERS, ...flags, url: "ws://127.0.0.1:0" });
+  const sessionLength = flags.audio ? undefined : SYNTHESISED_CALL;
+  const callers = loadSettingsFromFlags({ ...CALLERS, sessionLength, ...flags, url: "ws://127.0.0.1:0" });
   const repertoire = prepareRepertoire(dialectOf(callers.protocol), callers.audio);
   console.log(introduction(callers));
 
@@ -101,8 +133,10 @@ export async function runDemo(flags: DemoFlags, signal: AbortSignal): Promise<st
     stack = await startStack({ ...SYSTEM, folder });
     if (signal.aborted) return undefined;
     console.log(`Calling ${stack.url} for ${flags.duration}. Ctrl-C ends it early.\n`);
+    await launch(stack);
     const heard = await runLoad({ ...callers, url: stack.url }, { repertoire, signal });
     hasData = true;
+    console.log(launchSummary(stack));
     console.log(await comparison(stack));
     console.log(`Frames at the callers: ${describeFrames(heard)}.\n`);
     console.log(nextSteps(stack.configFile, folder));

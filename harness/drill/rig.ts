@@ -18,8 +18,9 @@ const CANDIDATE: BackendSettings = { engine: "simulated", pool: { min: 3, max: 3
 const LAUNCH = {
   name: SHADOW,
   ramp: [{ percent: 100, hold: "1h" }],
-  launch: DESPITE_A_BUSY_MACHINE.launch,
-  judge: { gates: DESPITE_A_BUSY_MACHINE.gates },
+  // The candidate cannot be slow for one region without knowing it.
+  forward: { headers: ["x-client-region"] },
+  ...DESPITE_A_BUSY_MACHINE,
 };
 
 export class Rig {

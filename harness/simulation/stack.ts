@@ -37,10 +37,10 @@ export interface Stack {
 
 /**
  * Here the backends share a few cores with the router and the callers, so late frames say more of the machine than of
- * the candidate. These go under a shadow's `judge.gates` and `launch`.
+ * the candidate. These are keys of a shadow's config.
  */
 export const DESPITE_A_BUSY_MACHINE = {
-  gates: { lateFrames: { enabled: false } },
+  judge: { gates: { lateFrames: { enabled: false } } },
   launch: { limits: { lateFrames: 100 } },
 };
 

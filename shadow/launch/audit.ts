@@ -1,4 +1,5 @@
 // Who changed what, when and why: appended to a file that is never rewritten, logged, and announced by webhook.
+import { EventEmitter } from "node:events";
 import { appendFile } from "node:fs/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../media/errors.ts";
@@ -25,7 +26,7 @@ const WEBHOOK_TIMEOUT_MS = 5000;
 const RETRY_DELAYS_MS = [0, 1000, 5000];
 const CLOSING_GRACE_MS = 2000;
 
-export class AuditLog {
+export class AuditLog extends EventEmitter<{ entry: [AuditEntry] }> {
   /** Newest last. */
   readonly recent: AuditEntry[] = [];
   webhook: WebhookSettings | undefined;
@@ -38,6 +39,7 @@ export class AuditLog {
   #unsent = 0;
 
   constructor(path: string, log: Logger, now: () => number) {
+    super();
     this.#now = now;
     this.#path = path;
     this.#log = log;
@@ -49,6 +51,7 @@ export class AuditLog {
     if (this.recent.push(entry) > RECENT_ENTRIES) this.recent.shift();
     const { text, ...fields } = change;
     this.#log.info(fields, text);
+    this.emit("entry", entry);
     this.#written = this.#written
       .then(() => appendFile(this.#path, `${JSON.stringify(entry)}\n`, { mode: 0o600, flush: true }))
       .catch((error) => this.#log.error({ cause: messageOf(error) }, "an entry is missing from the audit log"));

@@ -27,9 +27,12 @@ function startDemo(...flags) {
   return { folder, printed, exitCode, signalGroup: (signal) => process.kill(-child.pid, signal) };
 }
 
-test("the demo finds the delays that it plants, and leaves its data to query", async () => {
-  const { printed, exitCode } = startDemo("--duration", "10s");
+test("the demo ramps, isolates its sick engine and goes on; Ctrl-C ends it", { timeout: 240_000 }, async () => {
+  const { printed, exitCode, signalGroup } = startDemo("--duration", "1h");
+  await vi.waitFor(() => expect(printed.stdout).toMatch(/Step 2 of 3.*Isolated e3, and.*Step 3 of 3/s), 200_000);
+  signalGroup("SIGINT");
   expect(await exitCode, printed.stderr).toBe(0);
+  expect(printed.stdout).toContain("copying 100%, without e3.");
   for (const text of ["Simulated:", "us-east", "eu-west", "ap-south", "Verdict on next"])
     expect(printed.stdout).toContain(text);
 
@@ -45,17 +48,15 @@ test("the demo finds the delays that it plants, and leaves its data to query", a
   ]);
   const { rows } = JSON.parse(stdout);
   // A busy machine can only add to a reply time, and each figure stays below the next.
-  const [healthy, primary, sick] = ["e1", "p1", "e3"].map(
-    (name) => rows.find(({ metric, engine }) => metric === "response" && engine === name).p50Ms,
+  const [healthy, primary, sick] = ["e1", "p1", "e3"].map((name) =>
+    rows.find(({ metric, engine }) => metric === "response" && engine === name),
   );
-  const ascending = [320, healthy, 920, primary, 1720, sick];
+  const ascending = [270, healthy.p50Ms, 720, primary.p50Ms, 1170, sick.p95Ms];
   expect(ascending).toEqual(ascending.toSorted((a, b) => a - b));
 });
 
-test("Ctrl-C ends the calls, prints what there is, and leaves no process", async () => {
-  const { printed, exitCode, signalGroup } = startDemo("--duration", "1h");
-  await vi.waitFor(() => expect(printed.stdout).toContain("Calling"), 40_000);
-  signalGroup("SIGINT");
+test("with a duration it ends by itself, prints what there is, and leaves no process", async () => {
+  const { printed, exitCode } = startDemo("--duration", "1s");
   expect(await exitCode, printed.stderr).toBe(0);
   expect(printed.stdout).toContain("Verdict on next: UNDECIDED");
 });
