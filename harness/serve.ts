@@ -19,6 +19,7 @@ import { controlConfig } from "./config/control.ts";
 import type { Config } from "./config/load.ts";
 import { DataFolder } from "./data-folder.ts";
 import { DriftWatch } from "./drift-watch.ts";
+import { keepExpiringRecordings } from "./recording-upkeep.ts";
 import { LiveConfig } from "./reload.ts";
 import { Workers } from "./workers.ts";
 
@@ -67,7 +68,12 @@ async function assemble(config: Config, onClose: (closer: () => unknown) => void
   const controller = await Controller.open({ folder: config.data, config: controlConfig(config), log });
   onClose(() => controller.close());
 
-  const forRouter = (settings: Config) => ({ settings, meters: settings.meters, configHash: settings.hash });
+  const forRouter = (settings: Config) => ({
+    settings,
+    meters: settings.meters,
+    configHash: settings.hash,
+    data: settings.data,
+  });
   const workers = await Workers.start({
     ...forRouter(config),
     count: config.workers ?? availableParallelism(),
@@ -95,6 +101,7 @@ async function assemble(config: Config, onClose: (closer: () => unknown) => void
     await workers.reconfigure(forRouter(next));
     return controller.configure(controlConfig(next), cause);
   });
+  onClose(keepExpiringRecordings(() => live.current, log));
   const reload: Serving["reload"] = (cause) => live.reload(cause);
   const drift = new DriftWatch({ config: () => live.current, hashKey: callKey, controller, workers });
   onClose(() => drift.close());
@@ -102,7 +109,7 @@ async function assemble(config: Config, onClose: (closer: () => unknown) => void
     ...statusRoutes({ live, controller, workers, store, metrics, activity }),
     ...checkingFirst(drift, launchRoutes(controller)),
     ...knownGoodRoutes(drift),
-    ...callRoutes(workers, controller.audit, callKey),
+    ...callRoutes(workers, controller.audit, callKey, config.data),
     ...reportRoutes({ store, config: () => live.current }),
     { method: "POST", path: "/api/reload", handle: ({ body, actor }) => reload({ actor, ...body(withReason) }) },
   );

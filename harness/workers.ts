@@ -69,7 +69,7 @@ export class Workers {
     this.address = address;
     this.#options = options;
     this.#ownerFile = ownerFile;
-    this.#config = { settings, meters, configHash, callKey };
+    this.#config = { settings, meters, configHash, callKey, data: options.folder };
     this.#policy = options.policy;
   }
 

@@ -1,7 +1,8 @@
-// Lets the application end the shadowing of one call, as when its caller withdraws consent.
+// Lets the application end the shadowing of one call and erase its recordings, as when its caller withdraws consent.
 import { z } from "zod";
 import type { AuditLog } from "../../shadow/launch/audit.ts";
 import { hashCallId } from "../../telemetry/call-hash.ts";
+import { eraseRecordings } from "../../telemetry/recordings/folder.ts";
 import type { Workers } from "../workers.ts";
 import { withReason } from "./launch.ts";
 import type { AdminRoute } from "./server.ts";
@@ -10,7 +11,7 @@ const request = withReason.extend({
   id: z.string().min(1).describe("the application's own call id, or a session id"),
 });
 
-export function callRoutes(workers: Workers, audit: AuditLog, callKey: string): AdminRoute[] {
+export function callRoutes(workers: Workers, audit: AuditLog, callKey: string, dataFolder: string): AdminRoute[] {
   return [
     {
       method: "POST",
@@ -19,6 +20,7 @@ export function callRoutes(workers: Workers, audit: AuditLog, callKey: string): 
         const { id, reason } = body(request);
         const callHash = hashCallId(callKey, id);
         const ended = await workers.endShadowing(id, callHash);
+        await eraseRecordings(dataFolder, [id, callHash]);
         audit.record({
           actor,
           reason,

@@ -2,10 +2,13 @@
 import { sameFormat, type AudioFormat } from "../../media/audio/format.ts";
 import { SpeechDetector } from "../../media/audio/speech.ts";
 import type { ClientEvent, ServerEvent } from "../../media/dialects/dialect.ts";
-import { isTooLarge } from "../../media/dialects/guard/bounded-list.ts";
+import { sizeOf } from "../../media/dialects/guard/bounded-list.ts";
 import type { GrowingFile } from "../../telemetry/recordings/disk.ts";
 import { FORMAT, type Entry, type RecordingHeader, type Speaker } from "../../telemetry/recordings/format.ts";
 import { agentStep, callerStep, jsonWithoutSecrets } from "./redact.ts";
+
+/** Looking for secrets in more than this would hold up the media loop, so only the step is kept. */
+const MAX_EVENT_CHARACTERS = 128 * 1024;
 
 export interface RecordingOptions {
   header: RecordingHeader;
@@ -49,11 +52,11 @@ export class Recording {
   }
 
   fromCaller(event: ClientEvent, nowMs: number): void {
-    this.#addEvent("caller", this.#withContent && !isTooLarge(event) ? event : callerStep(event), nowMs);
+    this.#addEvent("caller", this.#keepsContentOf(event) ? event : callerStep(event), nowMs);
   }
 
   fromPrimary(event: ServerEvent, nowMs: number): void {
-    this.#addEvent("agent", agentStep(event, this.#withContent && !isTooLarge(event)), nowMs);
+    this.#addEvent("agent", agentStep(event, this.#keepsContentOf(event)), nowMs);
   }
 
   /** Idempotent. A call in which nothing passed leaves no file. */
@@ -62,6 +65,10 @@ export class Recording {
     this.#ended = true;
     if (this.#bytes > 0) this.#options.file.add(`${JSON.stringify({ t: this.#ageAt(nowMs), end })}\n`);
     this.#options.ended(end);
+  }
+
+  #keepsContentOf(event: object): boolean {
+    return this.#withContent && sizeOf(event) <= MAX_EVENT_CHARACTERS;
   }
 
   #ageAt(nowMs: number): number {

@@ -46,6 +46,10 @@ export function oneOrMore<Item extends z.ZodType>(item: Item): z.ZodType<z.outpu
   return z.union([item, z.array(item)]).transform((given) => [given].flat() as z.output<Item>[]);
 }
 
+const ruleValue = z.union([z.string(), z.number(), z.boolean()]).transform((value) => String(value).toLowerCase());
+export const rules = z.record(z.string(), oneOrMore(ruleValue)).default({});
+export type Rules = Record<"include" | "exclude", z.output<typeof rules>>;
+
 const sources = oneOrMore(source);
 
 export const attributeSettings = z

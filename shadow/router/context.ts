@@ -8,6 +8,7 @@ import type { Logger } from "../../telemetry/log.ts";
 import type { MeterSettings } from "../../telemetry/meters/settings.ts";
 import type { Collector } from "../../telemetry/metrics/collector.ts";
 import type { RecordSink } from "../../telemetry/records.ts";
+import type { Recorder } from "../recorder/recorder.ts";
 import type { Admission } from "./admission.ts";
 import { AttributeReader } from "./attributes.ts";
 import type { Echoes } from "./echoes.ts";
@@ -32,6 +33,7 @@ export interface Services {
   metrics: Collector;
   places: Places;
   admission: Admission;
+  recorder: Recorder;
   echoes: Echoes;
   loop: LoopWatch;
   turns: LoopTurns;
@@ -46,6 +48,8 @@ export interface RouterConfig {
   configHash: string;
   /** The key under which call ids are hashed. */
   callKey: string;
+  /** The data folder. Without one, nothing is recorded. */
+  data?: string;
 }
 
 /** A config with its files read. A session keeps the one under which it began. */

@@ -6,6 +6,7 @@ import { dialectOf, type Protocol } from "../../media/dialects/registry.ts";
 import type { Message } from "../../media/websocket/assembler.ts";
 import { meterServerEvent } from "../../telemetry/meters/server-events.ts";
 import type { LegMeter, SessionMeter } from "../../telemetry/meters/session.ts";
+import type { Recording } from "../recorder/recording.ts";
 import type { Services } from "./context.ts";
 import { Inbox } from "./inbox.ts";
 import type { Party } from "./relay.ts";
@@ -18,6 +19,7 @@ export interface PrimaryLegOptions {
   meter: LegMeter;
   /** The shadows that are live now. */
   shadows(): readonly ShadowLeg[];
+  recording: Recording | undefined;
   failed(error: unknown): void;
 }
 
@@ -83,6 +85,7 @@ export class PrimaryLeg {
   /** `forwardMs` is absent for audio that did not pass through the router. */
   audio(from: Party, bytes: Uint8Array, format: AudioFormat, readMs: number, forwardMs: number | undefined): void {
     const routerMs = forwardMs === undefined ? undefined : forwardMs + this.#services.loop.lagMs(readMs);
+    this.#options.recording?.audio(from === "primary" ? "agent" : "caller", bytes, format, readMs);
     if (from === "primary") return this.#meter.received(bytes, format, readMs, routerMs);
     const span = this.#options.session.callerAudio(bytes, format, readMs);
     this.#meter.sent(span, readMs + (forwardMs ?? 0), routerMs);
@@ -104,6 +107,7 @@ export class PrimaryLeg {
       this.#meter.closing(readMs);
     }
     for (const shadow of this.#options.shadows()) shadow.fromCaller(event, readMs);
+    this.#options.recording?.fromCaller(event, readMs);
   }
 
   fromPrimary(event: ServerEvent, readMs: number): void {
@@ -121,5 +125,6 @@ export class PrimaryLeg {
       this.refusedForQuota ||= event.quota && !this.#ready;
     }
     for (const shadow of this.#options.shadows()) shadow.fromPrimary(event, readMs);
+    this.#options.recording?.fromPrimary(event, readMs);
   }
 }

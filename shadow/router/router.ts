@@ -4,6 +4,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { MIB, type Address } from "../../media/units.ts";
 import { PRIMARY } from "../../telemetry/records.ts";
 import type { Policy } from "../policy.ts";
+import { Recorder } from "../recorder/recorder.ts";
 import { Admission } from "./admission.ts";
 import { readConfigFiles, type LoadedConfig, type RouterConfig, type Services } from "./context.ts";
 import { Echoes, type EngineEcho } from "./echoes.ts";
@@ -32,6 +33,7 @@ export interface RouterStatus {
 /** Each beat of the loop watch serves one slot, so a session's turn comes about four times a second. */
 const SLOTS = 12;
 const CHECK_EVERY_MS = 1000;
+const LAST_WRITES_MS = 2000;
 const LABEL_CAPACITY = { region: 64, source: 32, engine: 1024 };
 
 export class Router {
@@ -49,9 +51,11 @@ export class Router {
   constructor(config: RouterConfig, ports: RouterPorts) {
     this.#config = readConfigFiles(config);
     this.#checkedMs = ports.clock.now();
+    const admission = new Admission();
     this.#services = {
       ...ports,
-      admission: new Admission(),
+      admission,
+      recorder: new Recorder(ports, admission),
       echoes: new Echoes(),
       loop: new LoopWatch(ports.clock, {
         beat: (nowMs) => this.#beat(nowMs),
@@ -95,6 +99,7 @@ export class Router {
   /** Returns how many shadow legs the policy ended. */
   setPolicy(policy: Policy): number {
     this.#services.admission.setPolicy(policy, this.#services.clock.now());
+    this.#services.recorder.tick();
     return this.#watches().reduce((ended, watch) => ended + watch.enforce(), 0);
   }
 
@@ -102,8 +107,9 @@ export class Router {
     this.#services.admission.renew(this.#services.clock.now());
   }
 
-  /** Ends the copying of the sessions that have one of these ids or call hashes, and returns how many legs that was. */
+  /** Ends the copying and recording of the sessions that have one of these ids or call hashes, and returns how many legs that was. */
   endShadowing(ids: string[]): number {
+    this.#services.recorder.withdraw(ids);
     let ended = 0;
     for (const { id, observer } of this.#sessions.keys()) {
       if (!ids.includes(id) && !(observer.identity?.callHash && ids.includes(observer.identity.callHash))) continue;
@@ -140,6 +146,7 @@ export class Router {
   async drain(): Promise<void> {
     this.#listener.close();
     while (this.#sessions.size > 0) await sleep(20);
+    await Promise.race([this.#services.recorder.written(), sleep(LAST_WRITES_MS, undefined, { ref: false })]);
   }
 
   /** Ends every call, with a close frame to both parties. */
@@ -196,6 +203,7 @@ export class Router {
     this.#checkedMs = nowMs;
     for (const lagMs of lagsMs) metrics.observe("loopLag", {}, lagMs / 1000);
     admission.overloaded = this.#load.overloaded(utilization(), lagsMs);
+    this.#services.recorder.tick();
     const legs = admission.overloaded ? shedForTime(this.#watches()) : 0;
     if (legs > 0) log.warn({ legs }, "the worker is overloaded, so shadow legs were shed");
   }

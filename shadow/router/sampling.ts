@@ -1,8 +1,8 @@
 // Decides whether a session may be copied to a shadow, by the shadow's rules and its share.
 import { createHash } from "node:crypto";
 import type { Share } from "../policy.ts";
+import type { Rules } from "./attribute-settings.ts";
 import type { Attributes } from "./attributes.ts";
-import type { ShadowSettings } from "./settings.ts";
 
 /**
  * A key's fixed place in [0, 100) for one shadow. It is sampled when that is below the share, so raising the share
@@ -18,7 +18,7 @@ function valuesOf(attribute: string | undefined): string[] {
 }
 
 /** Fails closed: every rule needs its attribute, and every value of it must be allowed. */
-export function rulesAllow({ include, exclude }: ShadowSettings, attributes: Attributes): boolean {
+export function rulesAllow({ include, exclude }: Rules, attributes: Attributes): boolean {
   const hold = (rules: Record<string, string[]>, listed: boolean): boolean =>
     Object.entries(rules).every(([name, list]) => {
       const values = valuesOf(attributes[name]);

@@ -5,13 +5,11 @@ import { isObject, type JsonObject } from "../../media/json.ts";
 import { address, duration, MIB } from "../../media/units.ts";
 import { PRIMARY } from "../../telemetry/records.ts";
 import { tapSettings } from "../taps/settings.ts";
-import { attributeSettings, headerName, oneOrMore } from "./attribute-settings.ts";
+import { recordingSettings } from "../recorder/settings.ts";
+import { attributeSettings, headerName, rules, type Rules } from "./attribute-settings.ts";
 import { backend, backendUrl } from "./backend-settings.ts";
 
 const name = z.string().regex(/^\w[\w.-]{0,63}$/, "expected up to 64 letters, digits, dots, dashes or underscores");
-
-const ruleValue = z.union([z.string(), z.number(), z.boolean()]).transform((value) => String(value).toLowerCase());
-const rules = z.record(z.string(), oneOrMore(ruleValue)).default({});
 
 const forward = z.strictObject({
   headers: z.array(headerName).default([]),
@@ -72,6 +70,9 @@ export const routerSettings = z.strictObject({
   site: name.default("default").describe("Where this router runs."),
   attributes: attributeSettings.prefault({}),
   limits: limits.prefault({}),
+  recording: recordingSettings
+    .prefault({})
+    .describe("Recordings of sampled sessions, for `load replay`. Off by default."),
   routes: z.array(routeSettings).min(1, "expected at least one route"),
 });
 
@@ -99,6 +100,14 @@ export function checkRouterSettings(settings: RouterSettings, context: z.Refinem
     taken.add(`${what} ${value}`);
   };
   const known = ["site", ...Object.keys(settings.attributes)];
+  const checkRules = (owner: Rules, path: PropertyKey[]): void => {
+    for (const rule of ["include", "exclude"] as const) {
+      for (const attribute of Object.keys(owner[rule]).filter((given) => !known.includes(given))) {
+        complain([...path, rule, attribute], `no such attribute; use ${known.join(", ")} or add it to attributes`);
+      }
+    }
+  };
+  checkRules(settings.recording, ["recording"]);
 
   settings.routes.forEach((route, routeIndex) => {
     claim("route name", route.name, ["routes", routeIndex, "name"]);
@@ -115,11 +124,7 @@ export function checkRouterSettings(settings: RouterSettings, context: z.Refinem
     route.shadows.forEach((shadow, shadowIndex) => {
       const path = ["routes", routeIndex, "shadows", shadowIndex];
       claim("shadow name", shadow.name, [...path, "name"]);
-      for (const rule of ["include", "exclude"] as const) {
-        for (const attribute of Object.keys(shadow[rule]).filter((given) => !known.includes(given))) {
-          complain([...path, rule, attribute], `no such attribute; use ${known.join(", ")} or add it to attributes`);
-        }
-      }
+      checkRules(shadow, path);
     });
   });
 }

@@ -7,6 +7,7 @@ import { MIB } from "../../media/units.ts";
 import type { Message } from "../../media/websocket/assembler.ts";
 import { SessionMeter, type LegMeter } from "../../telemetry/meters/session.ts";
 import { PRIMARY, type LegEnd } from "../../telemetry/records.ts";
+import type { Recording } from "../recorder/recording.ts";
 import type { Services } from "./context.ts";
 import type { Engine } from "./engine.ts";
 import type { Arrival, Identity } from "./identity.ts";
@@ -36,6 +37,7 @@ export class Watch {
   readonly #arrival: Arrival;
   readonly #services: Services;
   readonly #session: SessionMeter;
+  readonly #recording: Recording | undefined;
   #primaryEnded = false;
   #meteredMs: number;
 
@@ -67,7 +69,11 @@ export class Watch {
     if (setup.engine) this.meter.engine(boundEngine(setup.engine.id), setup.engine.origin);
     const shadows = (): readonly ShadowLeg[] => this.shadows;
     const failed = (error: unknown): void => this.fail(error);
-    this.primary = new PrimaryLeg({ protocol, session: this.#session, meter: this.meter, shadows, failed }, services);
+    const recording = (this.#recording = services.recorder.start(arrival, identity));
+    this.primary = new PrimaryLeg(
+      { protocol, session: this.#session, meter: this.meter, shadows, recording, failed },
+      services,
+    );
   }
 
   /** The shadow's place under `maxSessions`, if it needs one, has been claimed. It is released when the leg ends. */
@@ -144,6 +150,7 @@ export class Watch {
   callEnded(end: LegEnd, code: number | undefined, nowMs: number): void {
     this.primary.whenCaughtUp(() => {
       this.meter.end(this.primary.refusedForQuota ? "quota" : end, code, nowMs);
+      this.#recording?.end(end, nowMs);
       this.#primaryEnded = true;
       if (this.shadows.length === 0) this.stop(end);
     });
@@ -156,6 +163,7 @@ export class Watch {
     const nowMs = this.#services.clock.now();
     for (const shadow of this.shadows) shadow.end(end);
     this.primary.close();
+    this.#recording?.end(end, nowMs);
     this.meter.end(end, undefined, nowMs);
     this.#session.end(this.#services.clock.now());
   }

@@ -4,7 +4,7 @@ const MAX_ENTRIES = 256;
 const MAX_CHARACTERS = 2 * 1024 * 1024;
 
 /** Roughly the length of the value as JSON, without the cost of writing it. */
-function sizeOf(value: unknown): number {
+export function sizeOf(value: unknown): number {
   if (typeof value === "string") return value.length;
   if (typeof value !== "object" || value === null) return 8;
   return Object.entries(value).reduce((sum, [key, inner]) => sum + key.length + sizeOf(inner), 8);
