@@ -68,12 +68,7 @@ async function assemble(config: Config, onClose: (closer: () => unknown) => void
   const controller = await Controller.open({ folder: config.data, config: controlConfig(config), log });
   onClose(() => controller.close());
 
-  const forRouter = (settings: Config) => ({
-    settings,
-    meters: settings.meters,
-    configHash: settings.hash,
-    data: settings.data,
-  });
+  const forRouter = (settings: Config) => ({ settings, meters: settings.meters, configHash: settings.hash });
   const workers = await Workers.start({
     ...forRouter(config),
     count: config.workers ?? availableParallelism(),
