@@ -90,12 +90,16 @@ export class Door {
   async #restore(id: string): Promise<Arrival["saved"]> {
     if (!SESSION_ID.test(id)) return undefined;
     this.#connections.get(id)?.end("replaced");
-    return this.#backend.app.load(id);
+    const saved = await this.#backend.app.load(id);
+    return saved && this.#faults.forgetsCalls() ? { state: null, memory: { facts: {}, announcements: [] } } : saved;
   }
 
   #connect(ws: WebSocket, arrival: Arrival): void {
     const { id } = arrival;
     this.#connections.get(id)?.end("replaced");
+    const { clock } = this.#backend;
+    const [openedMs, close] = [clock.now(), ws.close.bind(ws)];
+    ws.close = (...given) => (this.#faults.racesWithClose(clock.now() - openedMs) ? ws.terminate() : close(...given));
     const connection = new Connection(this.#backend, arrival, ws);
     this.#connections.set(id, connection);
     ws.on("message", (message: Buffer) => {

@@ -8,6 +8,9 @@ const delay = duration.refine((ms) => ms <= MAX_DELAY_MS, "expected at most 1m")
 const engines = z.array(z.string()).optional().describe("The engines that have the fault. Default: all.");
 const region = z.string().optional().describe("Only calls with this x-client-region. Default: all.");
 
+const leakUnit = z.enum(["session", "turn", "second", "silence"]);
+const MAX_LEAKED_KIB = 2 ** 20;
+
 const fault = z.discriminatedUnion("kind", [
   z
     .strictObject({
@@ -39,6 +42,19 @@ const fault = z.discriminatedUnion("kind", [
       set: z.record(z.string(), z.json()).describe("Laid over the config that the engines report."),
     })
     .describe("Engines run another config."),
+  z
+    .strictObject({ kind: z.literal("leak"), per: leakUnit, kib: z.int().min(1).max(65_536) })
+    .describe("A simulated engine keeps so much memory for each session, turn, second of audio or second of silence."),
+  z
+    .strictObject({ kind: z.literal("aging"), queue: delay.describe("Added for each minute of the call's audio.") })
+    .describe("A call's frames wait longer for a simulated engine as the call grows older."),
+  z
+    .strictObject({ kind: z.literal("unsaved"), time: delay.describe("How long one save takes.") })
+    .describe("The calls' states are saved one at a time, and slowly."),
+  z
+    .strictObject({ kind: z.literal("close_race"), within: delay.describe("From the start of the connection.") })
+    .describe("A call that is closed this early loses its socket, with no close handshake."),
+  z.strictObject({ kind: z.literal("amnesia") }).describe("A call that reconnects is accepted, without its state."),
 ]);
 
 export const faults = z.array(fault).max(100);
@@ -51,6 +67,8 @@ const applies = (scope: { engines?: string[]; region?: string }, engine: string,
 /** The faults in force. It is asked on every frame, so the questions that a frame asks allocate nothing. */
 export class FaultSet {
   list: readonly Fault[];
+  readonly #leaked: Buffer[] = [];
+  #leakedKib = 0;
 
   constructor(list: readonly Fault[]) {
     this.list = list;
@@ -64,6 +82,21 @@ export class FaultSet {
     return totalMs;
   }
 
+  agingMs(ageMs: number): number {
+    let totalMs = 0;
+    for (const each of this.list) if (each.kind === "aging") totalMs += (each.queue * ageMs) / 60_000;
+    return Math.min(totalMs, MAX_DELAY_MS);
+  }
+
+  /** One more of the unit has passed. What leaks is written to, so that it is resident, and is never given back. */
+  leak(per: z.output<typeof leakUnit>): void {
+    for (const each of this.list) {
+      if (each.kind !== "leak" || each.per !== per || this.#leakedKib >= MAX_LEAKED_KIB) continue;
+      this.#leakedKib += each.kib;
+      this.#leaked.push(Buffer.alloc(each.kib * 1024, 1));
+    }
+  }
+
   isDead(engine: string): boolean {
     for (const each of this.list) if (each.kind === "die" && applies(each, engine)) return true;
     return false;
@@ -75,6 +108,18 @@ export class FaultSet {
 
   helperWaitMs(): number {
     return this.#all("saturate").reduce((totalMs, each) => totalMs + each.delay, 0);
+  }
+
+  saveTimeMs(): number {
+    return this.#all("unsaved").reduce((totalMs, each) => totalMs + each.time, 0);
+  }
+
+  racesWithClose(ageMs: number): boolean {
+    return this.#all("close_race").some(({ within }) => ageMs < within);
+  }
+
+  forgetsCalls(): boolean {
+    return this.#all("amnesia").length > 0;
   }
 
   changedConfig(engine: string): JsonObject {

@@ -1,12 +1,14 @@
-// The pipeline's plain HTTP: the config URL beside the sessions, and the control endpoint on a port of its own.
+// The pipeline's plain HTTP: its config and metrics beside the sessions, and the control endpoint on a port of its own.
 import { once } from "node:events";
 import type { IncomingMessage, RequestListener, Server, ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
+import type { Registry } from "prom-client";
 import { z } from "zod";
 import { InputError, messageOf } from "../media/errors.ts";
 import { formatAddress, type Address } from "../media/units.ts";
 import { faults, type FaultSet } from "./faults.ts";
+import type { Gauges } from "./metrics.ts";
 import type { Pool } from "./pool.ts";
 
 const MAX_BODY_BYTES = 65_536;
@@ -28,13 +30,21 @@ function reply(response: ServerResponse, status: number, body: unknown): void {
 
 const routeOf = ({ method, url = "" }: IncomingMessage): string => `${method} ${url.split("?")[0]}`;
 
-export function publicRoutes(pool: Pool): RequestListener {
+export function publicRoutes(pool: Pool, gauges: Gauges): RequestListener {
+  // Watching the process costs a little, so it begins with the first scrape.
+  let registry: Promise<Registry> | undefined;
+  async function sendMetrics(response: ServerResponse): Promise<void> {
+    const metrics = await (registry ??= import("./metrics.ts").then(({ pipelineMetrics }) => pipelineMetrics(gauges)));
+    response.setHeader("content-type", metrics.contentType).end(await metrics.metrics());
+  }
+
   return (request, response) => {
     const running = pool.instances.filter((each) => !pool.isDead(each));
     const route = routeOf(request);
+    if (route === "GET /metrics") return void sendMetrics(response).catch(() => response.destroy());
     if (route === "GET /healthz") return reply(response, running.length > 0 ? 200 : 503, { engines: running.length });
     if (route !== "GET /config")
-      return reply(response, 404, { error: "Use a WebSocket, GET /config or GET /healthz." });
+      return reply(response, 404, { error: "Use a WebSocket, GET /config, GET /metrics or GET /healthz." });
     reply(response, 200, { engines: Object.fromEntries(running.map((each) => [each.name, pool.configOf(each)])) });
   };
 }

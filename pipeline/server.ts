@@ -13,6 +13,7 @@ import { FaultSet, type Fault } from "./faults.ts";
 import { FeatureKills, pollKills } from "./features.ts";
 import { controlRoutes, listen, publicRoutes } from "./http.ts";
 import { Pool } from "./pool.ts";
+import { SaveBacklog } from "./save-backlog.ts";
 import { poolSettingsOf, type PipelineSettings } from "./settings.ts";
 import { simulatedHelper } from "./simulated/helper.ts";
 
@@ -64,12 +65,15 @@ export async function startPipeline(settings: PipelineSettings, log: Logger): Pr
   const faults = new FaultSet(settings.faults);
   const startEngine = await loadEngine(settings, faults, log);
   const app = await loadApp(settings, faults, log);
+  const backlog = new SaveBacklog(faults, clock);
+  backlog.delay(app);
   const pool = new Pool(poolSettingsOf(settings), startEngine, faults);
   const features = new FeatureKills(settings.admin?.labels);
   const stopPolling = settings.admin && pollKills(settings.admin, features, clock, log);
   const scaling = clock.every(SCALE_EVERY_MS, (nowMs) => pool.scale(nowMs));
   const door = new Door({ settings, clock, log, pool, app, features }, faults);
-  const server = createServer(publicRoutes(pool));
+  const sessions = (): number => pool.instances.reduce((sum, { seats }) => sum + seats, 0);
+  const server = createServer(publicRoutes(pool, { sessions, unsaved: () => backlog.length }));
   const control = createServer(controlRoutes(pool, faults));
   server.on("upgrade", (request, socket, head) => void door.admit(request, socket, head));
 
@@ -78,6 +82,7 @@ export async function startPipeline(settings: PipelineSettings, log: Logger): Pr
     stopPolling?.();
     for (const each of [server, control]) each.close().closeAllConnections();
     await door.close();
+    backlog.close();
     pool.close();
     await app.close();
   }

@@ -26,6 +26,7 @@ export function simulatedEngine(settings: SimulatedSettings, faults: FaultSet, c
         let live = false;
         const count = (event: EngineEvent): void => {
           if (event.type === "entry") tokens += tokensOf(event.entry);
+          if (event.type === "entry" && event.entry.role === "user") faults.leak("turn");
           emit(event);
         };
         const dialogue = new Dialogue(call, settings, count, () => faults.delayMs("reply", name, call.region));
@@ -52,14 +53,16 @@ export function simulatedEngine(settings: SimulatedSettings, faults: FaultSet, c
           snapshot: () => structuredClone(dialogue.state),
           step(input, atMs) {
             const waitMs = batch.take(clock.now(), settings.stepTime, MAX_QUEUE_MS);
-            cost.queueMs = waitMs + faults.delayMs("queue", name, call.region);
+            cost.queueMs = waitMs + faults.delayMs("queue", name, call.region) + faults.agingMs(atMs);
             cost.inferenceMs = settings.stepTime + faults.delayMs("inference", name, call.region);
             cost.encodeMs = faults.delayMs("encode", name, call.region);
             dialogue.hear(input, atMs);
+            if (atMs % 1000 === 0) faults.leak("second");
+            if (atMs % 1000 === 0 && !dialogue.hearsSound) faults.leak("silence");
             return live ? dialogue.speak() : undefined;
           },
           tell: (input) => dialogue.tell(input),
-          close() {},
+          close: () => faults.leak("session"),
         };
       },
     };
