@@ -1,110 +1,93 @@
-// One simulated call above the socket: the protocol's opening and closing, paced audio, tools, and measuring.
+// One connection of a simulated caller, above the socket: the protocol's opening and closing, paced audio, measuring.
 import { type AudioFormat, bytesPerMs, FRAME_MS } from "../media/audio/format.ts";
-import type { Clock, Timer } from "../media/clock.ts";
-import type { ClientEvent, Dialect, Encoder, ServerEvent, SessionSettings } from "../media/dialects/dialect.ts";
-import type { Random } from "../media/random.ts";
+import type { Timer } from "../media/clock.ts";
+import type { ClientEvent, Echo, ServerEvent } from "../media/dialects/dialect.ts";
+import { readTimingEvent } from "../media/dialects/timing-event.ts";
+import { CLOSE_CODE } from "../media/websocket/frames.ts";
 import { meterServerEvent } from "../telemetry/meters/server-events.ts";
 import type { LegMeter, SessionMeter } from "../telemetry/meters/session.ts";
 import { type LegEnd, PRIMARY } from "../telemetry/records.ts";
-import { Caller } from "./caller.ts";
-import type { Repertoire } from "./utterances.ts";
-
-const SESSION: SessionSettings = {
-  instructions: "You answer the phone for a shop. Reply in one short sentence.",
-  // A full-duplex backend takes tool results only in this mode.
-  delegation: "server",
-};
-const TOOL_RESULT = '{"status":"ok"}';
-const DELEGATION_RESULT = "That is done.";
+import type { Connect, Connection, Dialling, Failure, Listener } from "./connection.ts";
+import type { Exit, Script } from "./script.ts";
+import { STALL_MS, type Tally } from "./tally.ts";
 
 const SETUP_TIMEOUT_MS = 10_000;
 const CLOSE_TIMEOUT_MS = 5000;
 /** How long a caller who has stopped sending waits for a full-duplex target's last frames. */
 const DRAIN_MS = 1000;
-/** A frame sent later than this could by itself cause a stall, so the figures around it are void. */
-const STALL_MS = 20;
-const FRAMES_PER_METER_TICK = 50;
-
-export interface Failure {
-  end: LegEnd;
-  /** For people, and the same for failures of one kind. */
-  cause: string;
-  code?: number;
-}
-
-export interface CallOutcome {
-  failure?: Failure;
-  unansweredTurns: number;
-  /** Frames that a full-duplex target never answered. Absent for a turn-based one, which owes no particular number. */
-  lostFrames?: number;
-}
-
-/** The connection as a call sees it. */
-export interface Wire {
-  send(message: Buffer, dueMs: number): void;
-  /** Begins the closing handshake, after all that was sent. */
-  close(): void;
-  destroy(): void;
-}
+const TICKS_PER_METER_TICK = 50;
 
 export interface CallOptions {
-  dialect: Dialect;
-  repertoire: Repertoire;
-  turns: number;
-  clock: Clock;
-  random: Random;
+  connect: Connect;
+  dialling: Omit<Dialling, "encoder">;
+  script: Script;
   meter: SessionMeter;
-  /** How long after its deadline each frame was sent. */
-  lag(lagMs: number): void;
+  tally: Tally;
+  runId: string;
+  /** How much faster than real time the clock runs. Deadlines and lag are in real time. */
+  speed: number;
+  leavesInSetup: boolean;
+  ready(echo: Echo, nowMs: number): void;
   /** Called once, however the call ends. */
-  ended(outcome: CallOutcome): void;
+  ended(failure: Failure | undefined): void;
 }
 
-export class Call {
+export class Call implements Listener {
   readonly leg: LegMeter;
+  /** After a half-open exit it is the owner's to destroy. */
+  readonly connection: Connection;
 
   readonly #options: CallOptions;
-  readonly #encoder: Encoder<ClientEvent>;
-  readonly #wire: Wire;
+  readonly #dialling: Dialling;
+  readonly #toolNames = new Map<string, string>();
   #state: "connecting" | "starting" | "talking" | "draining" | "closing" | "ended" = "connecting";
   /** The frame clock while talking; otherwise the deadline of the present state. */
-  #timer: Timer;
-  #caller: Caller | undefined;
+  #timer: Timer | undefined;
   #outputFormat: AudioFormat;
-  #sentFrames = 0;
+  #ticks = 0;
+  #sentMs = 0;
   #heardMs = 0;
-  /** A tool's result has been sent, and the reply that uses it is still to be asked for. */
-  #owesRespond = false;
 
-  /** `connect` reports to the call no sooner than the next turn of the event loop. */
-  constructor(options: CallOptions, connect: (call: Call) => Wire) {
-    const { dialect, clock, meter, repertoire } = options;
+  constructor(options: CallOptions) {
+    const { dialect, clock } = options.dialling;
+    const { name: protocol, continuous } = dialect;
     this.#options = options;
-    this.#encoder = dialect.clientEncoder();
-    this.#outputFormat = repertoire.format;
-    this.leg = meter.leg(PRIMARY, { protocol: dialect.name, continuous: dialect.continuous, step: "" }, clock.now());
+    this.#dialling = { ...options.dialling, encoder: dialect.clientEncoder() };
+    this.#outputFormat = options.script.format;
+    this.leg = options.meter.leg(PRIMARY, { protocol, continuous, step: options.runId }, clock.now());
     const failure: Failure = { end: "setup_timeout", cause: `not ready within ${SETUP_TIMEOUT_MS / 1000} s` };
-    this.#timer = clock.after(SETUP_TIMEOUT_MS, () => this.fail(failure));
-    this.#wire = connect(this);
+    this.#setDeadline(SETUP_TIMEOUT_MS, () => this.fail(failure));
+    this.connection = options.connect(this, this.#dialling);
+  }
+
+  get talking(): boolean {
+    return this.#state === "talking";
   }
 
   opened(nowMs: number): void {
     this.#state = "starting";
     this.leg.setupPart("upgrade", nowMs);
-    if (this.#options.dialect.speaksFirst === "client") this.#start();
+    if (this.#dialling.dialect.speaksFirst === "client") this.#start();
+    if (!this.#options.leavesInSetup) return;
+    this.#options.tally.act("left_during_setup");
+    this.leave("clean");
   }
 
-  received(payload: Buffer, arrivedMs: number): void {
-    const { dialect } = this.#options;
-    const audio = dialect.readAudio("out", payload, 0, payload.length);
+  received(buffer: Buffer, start: number, end: number, arrivedMs: number): void {
+    const { dialect } = this.#dialling;
+    const audio = dialect.readAudio("out", buffer, start, end);
     if (audio) return this.#hear(audio, arrivedMs);
+    const payload = buffer.subarray(start, end);
+    const timing = readTimingEvent(payload);
+    if (timing) return this.leg.timing(timing);
     const message = dialect.parse(payload);
     if (!message) return this.fail({ end: "rubbish", cause: `sent a message that is not ${dialect.name}` });
     for (const event of dialect.decodeServer(message)) if (this.#state !== "ended") this.#handle(event, arrivedMs);
   }
 
   closed(code: number): void {
-    if (this.#state === "closing" && code !== 1006) this.#end("closed", code);
+    if (this.#state === "closing" && code !== CLOSE_CODE.abnormal) this.#end("closed", code);
+    else if (this.#state === "closing") this.fail({ end: "abnormal_close", cause: "cut off while closing", code });
     else this.fail({ end: "abnormal_close", cause: `ended by the target with close code ${code}`, code });
   }
 
@@ -112,133 +95,136 @@ export class Call {
     this.#end(failure.end, failure.code, failure);
   }
 
-  /** Leaves as politely as the state allows. Idempotent. */
-  hangUp(): void {
-    if (this.#state === "connecting" || this.#state === "starting") return this.#end("caller_left", undefined);
+  /** False if the dialect has no message for the event. */
+  send(event: ClientEvent): boolean {
+    const { dialect, encoder, clock } = this.#dialling;
+    const messages = encoder.encode(event);
+    for (const message of messages) this.connection.send(dialect.serialize(message), clock.now());
+    if (event.kind === "tool_result") {
+      this.leg.toolAnswered(this.#toolNames.get(event.callId) ?? "", false, clock.now());
+      this.#toolNames.delete(event.callId);
+    }
+    return messages.length > 0;
+  }
+
+  /** A clean exit is as polite as the state allows. Idempotent. */
+  leave(how: Exit): void {
+    if (how !== "clean" || this.#state === "connecting" || this.#state === "starting") {
+      return this.#end("caller_left", undefined, undefined, how);
+    }
     if (this.#state !== "talking") return;
     if (!this.#missingFrames()) return this.#close();
     this.#state = "draining";
     this.#setDeadline(DRAIN_MS, () => this.#close());
   }
 
-  readonly #sendFrame = (dueMs: number): void => {
-    const { clock, meter, repertoire, lag } = this.#options;
-    const frame = this.#caller!.speak(dueMs);
-    if (!frame) return this.hangUp();
-    const nowMs = clock.now();
-    lag(nowMs - dueMs);
-    if (nowMs - dueMs > STALL_MS) meter.lagged(dueMs - FRAME_MS, nowMs);
-    this.leg.sent(meter.callerAudio(frame.audio, repertoire.format, dueMs), dueMs, undefined);
-    if (++this.#sentFrames % FRAMES_PER_METER_TICK === 0) meter.tick(dueMs);
-    this.#wire.send(frame.message, dueMs);
+  readonly #tick = (dueMs: number): void => {
+    const { script, meter, tally, speed } = this.#options;
+    const audio = script.speak(dueMs);
+    if (this.#state !== "talking") return;
+    const nowMs = this.#dialling.clock.now();
+    const lagMs = (nowMs - dueMs) / speed;
+    tally.lagged(lagMs);
+    if (lagMs > STALL_MS) meter.lagged(dueMs - FRAME_MS, nowMs);
+    if (audio) {
+      this.#sentMs += audio.length / bytesPerMs(script.format);
+      this.leg.sent(meter.callerAudio(audio, script.format, dueMs), dueMs, undefined);
+      this.connection.sendAudio(audio, dueMs);
+    }
+    if (++this.#ticks % TICKS_PER_METER_TICK === 0) meter.tick(dueMs);
   };
 
   #hear(audio: Uint8Array, arrivedMs: number): void {
     this.leg.received(audio, this.#outputFormat, arrivedMs, undefined);
-    this.#caller?.hear(audio, this.#outputFormat, arrivedMs);
     this.#heardMs += audio.length / bytesPerMs(this.#outputFormat);
-    if (this.#state === "draining" && !this.#missingFrames()) this.#close();
+    if (this.#state === "talking") this.#options.script.hear(audio, this.#outputFormat, arrivedMs);
+    else if (this.#state === "draining" && !this.#missingFrames()) this.#close();
   }
 
   #handle(event: ServerEvent, nowMs: number): void {
+    if (event.kind === "audio") return this.#hear(event.audio, nowMs);
+    if (isExpiry(event)) return this.#expire();
     meterServerEvent(this.leg, event, nowMs);
+    if (event.kind === "tool_call") this.#toolNames.set(event.callId, event.name);
+    if (this.#state === "talking") this.#options.script.event(event, nowMs);
     switch (event.kind) {
       case "ready":
       case "updated":
         this.#outputFormat = event.outputFormat;
-        if (this.#state === "starting") this.#begin(nowMs);
-        return;
-      case "audio":
-        return this.#hear(event.audio, nowMs);
-      case "tool_call":
-        this.#answer({ kind: "tool_result", callId: event.callId, output: TOOL_RESULT }, nowMs);
-        this.leg.toolAnswered(event.name, false, nowMs);
-        this.#owesRespond = true;
-        return;
-      case "delegation": {
-        const { target, delegationId } = event;
-        if (target !== "client") return;
-        return this.#answer({ kind: "context", channel: "commentary", text: DELEGATION_RESULT, delegationId }, nowMs);
-      }
-      case "reply_done":
-      case "delegate_done":
-        // A request is refused while the reply that called the tool is still running.
-        if (this.#owesRespond) this.#answer({ kind: "respond" }, nowMs);
-        this.#owesRespond = false;
+        if (this.#state === "starting") this.#begin(event, nowMs);
         return;
       case "error":
         if (this.#state !== "starting") return;
         return this.fail({ end: event.quota ? "quota" : "refused", cause: `refused with the error ${event.code}` });
       case "closed":
-        if (this.#state !== "closing" && event.reason !== "expired") {
-          return this.fail({ end: "abnormal_close", cause: `ended by the target with the reason ${event.reason}` });
-        }
-        this.#beginClosing();
-        return this.#wire.close();
+        if (this.#state === "closing") return this.connection.close();
+        return this.fail({ end: "abnormal_close", cause: `ended by the target with the reason ${event.reason}` });
     }
   }
 
   #start(): void {
-    const { format } = this.#options.repertoire;
-    this.#send({ kind: "start", settings: { ...SESSION, inputFormat: format, outputFormat: format } });
+    const { settings, format } = this.#options.script;
+    this.send({ kind: "start", settings: { inputFormat: format, outputFormat: format, ...settings } });
   }
 
-  #begin(nowMs: number): void {
-    const { dialect, repertoire, turns, random, clock } = this.#options;
+  #begin(echo: Echo, nowMs: number): void {
+    const { dialect, clock, network } = this.#dialling;
     if (dialect.speaksFirst === "server") this.#start();
     this.leg.setupPart("ready", nowMs);
     this.leg.caughtUp(nowMs);
     this.#state = "talking";
-    this.#caller = new Caller(repertoire, turns, random, nowMs);
-    this.#timer.cancel();
-    this.#timer = clock.every(FRAME_MS, this.#sendFrame);
-  }
-
-  #answer(event: ClientEvent, nowMs: number): void {
-    if (this.#state !== "talking") return;
-    this.#send(event);
-    this.#caller!.expectAnswer(nowMs);
-  }
-
-  /** False if the dialect has no message for the event. */
-  #send(event: ClientEvent): boolean {
-    const { dialect, clock } = this.#options;
-    const messages = this.#encoder.encode(event);
-    for (const message of messages) this.#wire.send(dialect.serialize(message), clock.now());
-    return messages.length > 0;
+    this.#timer?.cancel();
+    this.#timer = clock.every(FRAME_MS / (1 + (network?.driftPpm ?? 0) / 1e6), this.#tick);
+    this.#options.tally.established(this.leg.setupMs!);
+    this.#options.ready(echo, nowMs);
   }
 
   #missingFrames(): number | undefined {
-    if (!this.#options.dialect.continuous) return undefined;
-    return Math.max(0, this.#sentFrames - Math.round(this.#heardMs / FRAME_MS));
+    if (!this.#dialling.dialect.continuous) return undefined;
+    return Math.max(0, Math.round((this.#sentMs - this.#heardMs) / FRAME_MS));
+  }
+
+  #expire(): void {
+    this.#options.tally.act("expired");
+    this.#beginClosing();
+    this.connection.close();
   }
 
   #close(): void {
     this.#beginClosing();
-    if (!this.#send({ kind: "close" })) this.#wire.close();
+    if (!this.send({ kind: "close" })) this.connection.close();
   }
 
   #beginClosing(): void {
     if (this.#state === "closing") return;
     this.#state = "closing";
-    this.leg.closing(this.#options.clock.now());
+    this.leg.closing(this.#dialling.clock.now());
     const failure: Failure = { end: "abnormal_close", cause: `not closed within ${CLOSE_TIMEOUT_MS / 1000} s` };
     this.#setDeadline(CLOSE_TIMEOUT_MS, () => this.fail(failure));
   }
 
-  #setDeadline(delayMs: number, run: () => void): void {
-    this.#timer.cancel();
-    this.#timer = this.#options.clock.after(delayMs, run);
+  #setDeadline(realMs: number, run: () => void): void {
+    this.#timer?.cancel();
+    this.#timer = this.#dialling.clock.after(realMs * this.#options.speed, run);
   }
 
-  #end(end: LegEnd, code: number | undefined, failure?: Failure): void {
+  #end(end: LegEnd, code: number | undefined, failure?: Failure, how: Exit = "clean"): void {
     if (this.#state === "ended") return;
     this.#state = "ended";
-    this.#timer.cancel();
-    this.#wire.destroy();
-    const { clock, meter, ended } = this.#options;
-    this.leg.end(end, code, clock.now());
-    meter.end(clock.now());
-    ended({ failure, unansweredTurns: this.#caller?.unanswered ?? 0, lostFrames: this.#missingFrames() });
+    this.#timer?.cancel();
+    if (how === "halfOpen") this.connection.abandon();
+    else this.connection.destroy(how === "reset");
+    const { meter, tally, ended } = this.#options;
+    const nowMs = this.#dialling.clock.now();
+    this.leg.end(end, code, nowMs);
+    meter.end(nowMs);
+    // A caller who vanishes has not waited for the frames on their way.
+    tally.ended(this.leg.output, failure, how === "clean" ? this.#missingFrames() : undefined);
+    ended(failure);
   }
+}
+
+/** A vendor's limit on a session's length is no fault of the target's. */
+function isExpiry(event: ServerEvent): boolean {
+  return event.kind === "closed" ? event.reason === "expired" : event.kind === "error" && event.code === "session_expired";
 }

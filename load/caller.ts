@@ -1,94 +1,186 @@
-// How a simulated caller takes turns: it speaks, listens to the answer, pauses, and speaks again or hangs up.
-// It has no socket and reads no clock.
+// A simulated person on a call. The conversation is a generator that yields what to send in each frame.
 import { type AudioFormat, FRAME_MS } from "../media/audio/format.ts";
-import { SpeechDetector } from "../media/audio/speech.ts";
-import type { Random } from "../media/random.ts";
-import type { Frame, Repertoire } from "./utterances.ts";
+import { SPEECH_PAUSE_MS } from "../media/audio/speech.ts";
+import type { Echo, ServerEvent, SessionSettings } from "../media/dialects/dialect.ts";
+import { type Random, seeded } from "../media/random.ts";
+import { drawMs, type Length } from "./draw.ts";
+import { Ear } from "./ear.ts";
+import type { CallerPlan } from "./plan.ts";
+import type { Line, Script } from "./script.ts";
+import { ToolAnswers } from "./tool-answers.ts";
+import type { Repertoire } from "./utterances.ts";
 
-/** The range of the silence that a caller leaves before speaking. It outlasts the pause between two sentences. */
-const PAUSE_MS = { min: 500, max: 900 };
-/** Less speech than this is an acknowledgement, not an answer. */
-const MIN_ANSWER_MS = 300;
 /** After so long without an answer, the caller goes on. */
 const PATIENCE_MS = 8000;
+/** The agent counts as speaking for this long after a sound, which bridges the gaps between words. */
+const BETWEEN_WORDS_MS = 100;
 
-export class Caller {
-  /** Turns that the caller gave up on. */
-  unanswered = 0;
+type Frames<Result = void> = Generator<Buffer | undefined, Result>;
 
+export class Caller implements Script {
+  readonly format: AudioFormat;
+  readonly settings: SessionSettings;
+
+  readonly #plan: CallerPlan;
   readonly #repertoire: Repertoire;
   readonly #random: Random;
-  readonly #detector = new SpeechDetector();
-  #turnsLeft: number;
-  #nextUtterance: number;
-  /** What is left of the utterance in progress. */
-  #saying: Iterator<Frame, undefined> | undefined;
-  #pauseMs: number;
-  /** Present while an answer is awaited. */
-  #waitingSinceMs: number | undefined;
-  /** When the audio received so far will have played, and when the last speech in it will have. */
-  #playedAtMs: number;
-  #quietAtMs: number;
-  /** How long the agent has spoken without a pause. */
-  #answerMs = 0;
+  readonly #ear = new Ear();
+  readonly #frames = this.#converse();
+  #line!: Line;
+  #tools!: ToolAnswers;
+  #nowMs = 0;
+  #leaveAtMs: number | undefined;
+  #waitingSinceMs = 0;
 
-  /** `turns` may be `Infinity`. */
-  constructor(repertoire: Repertoire, turns: number, random: Random, nowMs: number) {
+  constructor(plan: CallerPlan, repertoire: Repertoire, settings: SessionSettings) {
+    this.format = repertoire.format;
+    this.settings = settings;
+    this.#plan = plan;
     this.#repertoire = repertoire;
-    this.#random = random;
-    this.#turnsLeft = turns;
-    this.#nextUtterance = Math.floor(random() * repertoire.utterances.length);
-    this.#pauseMs = this.#drawPause();
-    this.#playedAtMs = this.#quietAtMs = nowMs;
+    this.#random = seeded(plan.seed);
   }
 
-  /** The frame to send now. There is one every time, whatever the target does, until the caller hangs up. */
-  speak(nowMs: number): Frame | undefined {
-    if (!this.#saying && this.#isMyTurn(nowMs)) {
-      if (this.#turnsLeft-- <= 0) return undefined;
-      const { utterances } = this.#repertoire;
-      this.#saying = utterances[this.#nextUtterance++ % utterances.length]!.values();
+  begin(line: Line, _echo: Echo, nowMs: number): void {
+    const { behaviour, lengthMs, seed } = this.#plan;
+    // Tools have a stream of their own, so that the target's choice to call one changes no other draw.
+    const random = seeded(seed + 1);
+    this.#line = line;
+    this.#tools = new ToolAnswers(line, behaviour.toolResult, () => drawMs(behaviour.toolTime, random));
+    this.#leaveAtMs ??= nowMs + lengthMs;
+    this.#ear.clear(nowMs);
+    this.#ear.quietAtMs = nowMs;
+  }
+
+  speak(nowMs: number): Buffer | undefined {
+    this.#nowMs = nowMs;
+    if (this.#tools.advance(nowMs)) this.#expectAnswer();
+    const { leaving } = this.#plan;
+    const overdueMs = nowMs - this.#leaveAtMs!;
+    if (overdueMs < 0 || (leaving === "midReply" && overdueMs < PATIENCE_MS && !this.#agentSpeaks())) {
+      const { done, value } = this.#frames.next();
+      if (!done) return value;
     }
-    if (!this.#saying) return this.#repertoire.silence;
-    const frame = this.#saying.next().value;
-    if (frame) return frame;
-    this.#saying = undefined;
-    this.#pauseMs = this.#drawPause();
-    this.expectAnswer(nowMs);
-    return this.#repertoire.silence;
+    if (leaving === "midReply" && this.#agentSpeaks()) this.#line.count("left_mid_reply");
+    this.#line.leave(leaving === "reset" || leaving === "halfOpen" ? leaving : "clean");
+    return undefined;
   }
 
-  /** Audio that comes faster than it plays is waited out, as a person would have to. */
   hear(audio: Uint8Array, format: AudioFormat, nowMs: number): void {
-    const detector = this.#detector;
-    this.#playedAtMs = Math.max(this.#playedAtMs, nowMs);
-    detector.feed(audio, format);
-    while (detector.next()) {
-      this.#playedAtMs += FRAME_MS;
-      if (!detector.speaking) this.#answerMs = 0;
-      if (!detector.speaking || !detector.voiced) continue;
-      this.#quietAtMs = this.#playedAtMs;
-      this.#answerMs += FRAME_MS;
-      if (this.#answerMs >= MIN_ANSWER_MS) this.#waitingSinceMs = undefined;
+    this.#ear.hear(audio, format, nowMs);
+  }
+
+  event(event: ServerEvent, nowMs: number): void {
+    if (event.kind === "speech_started" || (event.kind === "reply_done" && event.interrupted)) this.#ear.clear(nowMs);
+    this.#tools.event(event, nowMs);
+  }
+
+  *#converse(): Frames {
+    const { behaviour, turns, leaving } = this.#plan;
+    const { utterances } = this.#repertoire;
+    const first = Math.floor(this.#random() * utterances.length);
+    let bargesIn = false;
+    yield* this.#hearOut(this.#draw(behaviour.gap));
+    for (let turn = 0; turn < turns; turn++) {
+      yield* this.#dawdle(bargesIn || turn === 0);
+      yield* this.#say(utterances[(first + turn) % utterances.length]!);
+      const isLast = turn === turns - 1;
+      const interrupts = this.#chance(behaviour.bargeIn);
+      bargesIn = yield* this.#listen(isLast ? leaving === "midReply" : interrupts);
+      if (bargesIn && !isLast) this.#line.count("barged_in");
     }
   }
 
-  /** Starts the wait again, as after a tool's result, when the real answer is still to come. */
-  expectAnswer(nowMs: number): void {
-    this.#waitingSinceMs = nowMs;
-    this.#answerMs = 0;
-  }
-
-  #isMyTurn(nowMs: number): boolean {
-    if (this.#waitingSinceMs !== undefined) {
-      if (nowMs - this.#waitingSinceMs < PATIENCE_MS) return false;
-      this.#waitingSinceMs = undefined;
-      this.unanswered++;
+  /** What may come before a turn. The draws are made even when it is `hurried`, so that a seed repeats later ones. */
+  *#dawdle(hurried: boolean): Frames {
+    const { behaviour: does } = this.#plan;
+    const reconnectMs = this.#maybe(does.reconnect, does.reconnectAfter);
+    const muteMs = this.#maybe(does.mute, does.muteFor);
+    const silentMs = this.#maybe(does.fallSilent, does.silentFor);
+    if (hurried) return;
+    if (reconnectMs) {
+      this.#line.reconnect(reconnectMs);
+      yield undefined;
+      yield* this.#hearOut(SPEECH_PAUSE_MS);
     }
-    return nowMs >= this.#quietAtMs + this.#pauseMs;
+    if (muteMs) {
+      this.#line.count("muted");
+      this.#line.send({ kind: "mute", muted: true });
+      yield* this.#wait(muteMs, this.#repertoire.muted);
+      this.#line.send({ kind: "mute", muted: false });
+    }
+    if (silentMs) {
+      this.#line.count("fell_silent");
+      yield* this.#wait(silentMs, this.#repertoire.silence);
+    }
   }
 
-  #drawPause(): number {
-    return PAUSE_MS.min + this.#random() * (PAUSE_MS.max - PAUSE_MS.min);
+  *#say(utterance: Buffer[]): Frames {
+    const { hesitate, hesitateFor } = this.#plan.behaviour;
+    const pauseMs = this.#maybe(hesitate, hesitateFor);
+    const middle = utterance.length >> 1;
+    yield* utterance.slice(0, middle);
+    if (pauseMs) {
+      this.#line.count("hesitated");
+      yield* this.#wait(pauseMs, this.#repertoire.silence);
+    }
+    yield* utterance.slice(middle);
+  }
+
+  /** True if it `interrupts`, and the agent is still speaking when it does. */
+  *#listen(interrupts: boolean): Frames<boolean> {
+    const { acknowledge, interruptAfter, gap } = this.#plan.behaviour;
+    const { silence, acknowledgement } = this.#repertoire;
+    let acknowledges = this.#chance(acknowledge);
+    const afterMs = this.#draw(interruptAfter);
+    const gapMs = Math.max(SPEECH_PAUSE_MS, this.#draw(gap));
+    const ear = this.#ear;
+    this.#expectAnswer();
+    for (; ; yield silence) {
+      if (ear.answerAtMs === undefined) {
+        if (this.#nowMs - this.#waitingSinceMs < PATIENCE_MS) continue;
+        this.#line.count("gave_up");
+        yield* this.#hearOut(gapMs);
+        return false;
+      }
+      if (this.#nowMs >= ear.quietAtMs + gapMs) return false;
+      if (this.#nowMs < ear.answerAtMs + afterMs || !this.#agentSpeaks()) continue;
+      if (interrupts) return true;
+      if (!acknowledges) continue;
+      acknowledges = false;
+      this.#line.count("acknowledged");
+      yield* acknowledgement;
+      ear.quietAtMs = Math.max(ear.quietAtMs, this.#nowMs);
+    }
+  }
+
+  *#hearOut(gapMs: number): Frames {
+    while (this.#nowMs < this.#ear.quietAtMs + gapMs) yield this.#repertoire.silence;
+  }
+
+  *#wait(forMs: number, frame: Buffer | undefined): Frames {
+    for (let waitedMs = 0; waitedMs < forMs; waitedMs += FRAME_MS) yield frame;
+  }
+
+  /** Also after a tool's result, when the real answer is still to come. */
+  #expectAnswer(): void {
+    this.#waitingSinceMs = this.#nowMs;
+    this.#ear.expectAnswer();
+  }
+
+  #agentSpeaks(): boolean {
+    const { answerAtMs = Infinity, quietAtMs } = this.#ear;
+    return answerAtMs <= this.#nowMs && this.#nowMs < quietAtMs + BETWEEN_WORDS_MS;
+  }
+
+  #chance(percent: number): boolean {
+    return 100 * this.#random() < percent;
+  }
+
+  #draw(length: Length): number {
+    return drawMs(length, this.#random);
+  }
+
+  #maybe(percent: number, length: Length): number | undefined {
+    return this.#chance(percent) ? this.#draw(length) : undefined;
   }
 }

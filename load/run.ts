@@ -1,119 +1,198 @@
-// Keeps a number of simulated callers talking to a target for a time, and sums up what they heard.
-import { randomBytes } from "node:crypto";
-import { setMaxListeners } from "node:events";
-import { systemClock as clock } from "../media/clock.ts";
-import { dialectOf } from "../media/dialects/registry.ts";
-import { seeded } from "../media/random.ts";
-import { SessionMeter } from "../telemetry/meters/session.ts";
+// Plays a scenario, or one part of it, on this thread, and sums up what the callers heard.
+import { type Clock, systemClock, type Timer } from "../media/clock.ts";
+import { DIALECTS } from "../media/dialects/registry.ts";
 import { meterSettings } from "../telemetry/meters/settings.ts";
 import type { RecordSink } from "../telemetry/records.ts";
-import { Call, type CallOutcome } from "./call.ts";
-import { REGIONS } from "./network.ts";
-import type { LoadSettings } from "./settings.ts";
-import { type LoadSummary, Tally } from "./tally.ts";
+import { Caller } from "./caller.ts";
+import type { Connect } from "./connection.ts";
+import { FastClock } from "./fast-clock.ts";
+import { type Arrival, type CallerPlan, openArrivals, type Part, type Seat, seats, WHOLE } from "./plan.ts";
+import type { Script } from "./script.ts";
+import { type LoadSettings, MAX_SESSIONS } from "./settings.ts";
+import { Tally } from "./tally.ts";
+import { authoriser } from "./token.ts";
+import { addTotals, type LoadSummary, noTotals, summarise, type Totals } from "./totals.ts";
 import { prepareRepertoire, type Repertoire } from "./utterances.ts";
+import { type Setting, Visit } from "./visit.ts";
 import { connectWebSocket } from "./websocket.ts";
 
-/** A caller whose call failed waits this long before the next, so that a broken target is not hammered. */
+/** A seat whose call failed stays empty for this long, so that a broken target is not hammered. */
 const REDIAL_MS = 1000;
-const METERS = meterSettings.parse({});
+/** How long a half-open connection is kept before it is reset. */
+const LINGER_MS = 30_000;
+/** With open arrivals, a target that has failed so many callers and served none ends the run. */
+const HOPELESS_CALLS = 20;
+
+export interface Sample {
+  /** Since the run began, on the callers' clock. */
+  elapsedMs: number;
+  /** Callers on the line. */
+  active: number;
+  /** All that came since the last sample. */
+  totals: Totals;
+}
 
 export interface LoadOptions {
-  /** Gets every record, measured where the callers are. Their route is `load`. */
+  /** Gets every record, measured where the callers are. Their route is `load`, and their step is `runId`. */
   sink?: RecordSink;
+  runId?: string;
   /** Ends the run early: the callers hang up, and the summary is still given. */
   signal?: AbortSignal;
   /** From `prepareRepertoire`, to do that work ahead of the run or once for several. */
   repertoire?: Repertoire;
+  part?: Part;
+  /** Takes the place of the scenario's arrivals, in order of time. The run ends with the last of these calls. */
+  arrivals?: Iterable<Arrival>;
+  /** Takes the place of the simulated person, or wraps it. */
+  script?(plan: CallerPlan, person: () => Script): Script;
+  /** `take` is called every `everyMs` on the callers' clock, and once more when all have left. */
+  sampling?: { everyMs: number; take(sample: Sample): void };
+  clock?: Clock;
+  connect?: Connect;
+}
+
+class Run {
+  readonly #setting: Setting;
+  readonly #options: LoadOptions;
+  readonly #finish: (summary: LoadSummary) => void;
+  readonly #repertoire: Repertoire;
+  readonly #startMs: number;
+  readonly #totals = noTotals();
+  readonly #visits = new Set<Visit>();
+  readonly #timers = new Set<Timer>();
+  readonly #halfOpen = new Set<() => void>();
+  readonly #sampler: Timer | undefined;
+  #failuresLeft = HOPELESS_CALLS;
+  #state: "running" | "last_calls" | "stopping" | "over" = "running";
+
+  constructor(
+    setting: Omit<Setting, "linger" | "wallMs">,
+    repertoire: Repertoire,
+    options: LoadOptions,
+    finish: (summary: LoadSummary) => void,
+  ) {
+    const { settings, clock } = setting;
+    const { part = WHOLE, sampling, signal } = options;
+    const startedAt = Date.now();
+    this.#startMs = clock.now();
+    const wallMs = (nowMs: number): number => startedAt + (nowMs - this.#startMs) / settings.speed;
+    this.#setting = { ...setting, wallMs, linger: (release) => this.#linger(release) };
+    this.#repertoire = repertoire;
+    this.#options = options;
+    this.#finish = finish;
+    this.#sampler = sampling && clock.every(sampling.everyMs, () => this.#sample());
+
+    this.#at(settings.duration, this.#stop);
+    for (const { at, share } of settings.outages) {
+      this.#at((settings.duration * at) / 100, () => this.#visits.forEach((visit) => visit.outage(share)));
+    }
+    const arrivals = options.arrivals ?? (settings.arrivals && openArrivals(settings, part));
+    if (arrivals) this.#admit(arrivals[Symbol.iterator]());
+    else this.#seat(seats(settings, part));
+    signal?.addEventListener("abort", this.#stop);
+    if (signal?.aborted) this.#stop();
+  }
+
+  get #elapsedMs(): number {
+    return this.#setting.clock.now() - this.#startMs;
+  }
+
+  /** Does not run once the run is stopping. */
+  #at(elapsedMs: number, run: () => void): void {
+    const timer = this.#setting.clock.at(this.#startMs + elapsedMs, () => {
+      this.#timers.delete(timer);
+      run();
+    });
+    this.#timers.add(timer);
+  }
+
+  #admit(arrivals: Iterator<Arrival>): void {
+    const { done, value } = arrivals.next();
+    if (done) {
+      if (this.#options.arrivals) this.#state = "last_calls";
+      return this.#settle();
+    }
+    this.#at(value.atMs, () => {
+      if (this.#visits.size < MAX_SESSIONS) this.#visit(value.plan);
+      else this.#setting.tally.skipped();
+      this.#admit(arrivals);
+    });
+  }
+
+  #seat(all: Seat[]): void {
+    const { speed } = this.#setting.settings;
+    const fill = (seat: Seat): void =>
+      this.#visit(seat.next(), (failed) => {
+        if (this.#state === "running") this.#at(this.#elapsedMs + (failed ? REDIAL_MS * speed : 0), () => fill(seat));
+      });
+    this.#failuresLeft = all.length;
+    for (const seat of all) this.#at(seat.atMs, () => fill(seat));
+    if (all.length === 0) this.#stop();
+  }
+
+  #visit(plan: CallerPlan, then?: (failed: boolean) => void): void {
+    const { settings, tally } = this.#setting;
+    // A full-duplex backend takes tool results only when it delegates to its own server.
+    const person = (): Script => new Caller(plan, this.#repertoire, { delegation: "server", ...settings.session });
+    const script = this.#options.script?.(plan, person) ?? person();
+    const visit: Visit = new Visit(this.#setting, plan, script, (failed) => {
+      this.#visits.delete(visit);
+      if (failed && --this.#failuresLeft <= 0 && !tally.served && this.#visits.size === 0) this.#stop();
+      then?.(failed);
+      this.#settle();
+    });
+    this.#visits.add(visit);
+  }
+
+  #linger(release: () => void): void {
+    this.#halfOpen.add(release);
+    this.#at(this.#elapsedMs + LINGER_MS * this.#setting.settings.speed, () => {
+      this.#halfOpen.delete(release);
+      release();
+    });
+  }
+
+  #sample(): void {
+    const totals = this.#setting.tally.take();
+    addTotals(this.#totals, totals);
+    this.#options.sampling?.take({ elapsedMs: this.#elapsedMs, active: this.#visits.size, totals });
+  }
+
+  readonly #stop = (): void => {
+    if (this.#state === "over") return;
+    this.#state = "stopping";
+    for (const timer of this.#timers) timer.cancel();
+    for (const visit of this.#visits) visit.leave("clean");
+    this.#settle();
+  };
+
+  #settle(): void {
+    if (this.#state === "running" || this.#state === "over" || this.#visits.size > 0) return;
+    this.#state = "over";
+    for (const timer of [...this.#timers, this.#sampler]) timer?.cancel();
+    for (const release of this.#halfOpen) release();
+    this.#options.signal?.removeEventListener("abort", this.#stop);
+    this.#sample();
+    this.#finish(summarise(this.#totals));
+  }
 }
 
 /** Resolves once every call has ended. It ends early if the target fails every caller before it has served any. */
 export async function runLoad(settings: LoadSettings, options: LoadOptions = {}): Promise<LoadSummary> {
-  const { regions, sources, sessions } = settings;
-  const dialect = dialectOf(settings.protocol);
+  const { clock = systemClock, connect = connectWebSocket, runId = "", sink } = options;
+  const { speed } = settings;
+  const dialect = DIALECTS[settings.protocol];
   const repertoire = options.repertoire ?? prepareRepertoire(dialect, settings.audio);
-  const url = new URL(settings.url);
-  if (url.pathname === "/") url.pathname = dialect.defaultPath;
-  const tally = new Tally(options.sink);
-  const calls = new Set<Call>();
-  const over = new AbortController();
-  setMaxListeners(sessions, over.signal);
-
-  function stop(): void {
-    over.abort();
-    for (const call of calls) call.hangUp();
-  }
-
-  /** Resolves early when the run is over. */
-  function pause(delayMs: number): Promise<void> {
-    return new Promise((resolve) => {
-      const wake = (): void => {
-        timer.cancel();
-        over.signal.removeEventListener("abort", wake);
-        resolve();
-      };
-      const timer = clock.after(delayMs, wake);
-      over.signal.addEventListener("abort", wake);
-    });
-  }
-
-  function placeCall(slot: number, seed: number): Promise<CallOutcome> {
-    const session = randomBytes(8).toString("hex");
-    const region = regions[slot % regions.length];
-    // Sources change once for each round of regions, so that the two are independent.
-    const source = sources[Math.floor(slot / (regions.length || 1)) % sources.length]!;
-    const ours = { ...(region && { "x-client-region": region }), "x-client-source": source, "x-call-id": session };
-    const headers = { ...ours, ...settings.headers };
-    const labels = { route: "load", site: "", region: region ?? "", source, transport: "websocket", configHash: "" };
-    const start = { at: Date.now(), nowMs: clock.now() };
-    const meter = new SessionMeter({ session, labels, callHash: "", ...start, settings: METERS, sink: tally });
-    const network = region && REGIONS[region];
-
-    return new Promise((resolve) => {
-      const limit = settings.sessionLength ? clock.after(settings.sessionLength, () => call.hangUp()) : undefined;
-      const ended = (outcome: CallOutcome): void => {
-        limit?.cancel();
-        calls.delete(call);
-        resolve(outcome);
-      };
-      const lag = (lagMs: number): void => tally.lag.add(lagMs);
-      const turns = settings.turns ?? Infinity;
-      const call: Call = new Call(
-        { dialect, repertoire, turns, clock, random: seeded(seed), meter, lag, ended },
-        (own) => connectWebSocket(own, { url, headers, binary: dialect.binary, network, clock, random: seeded(~seed) }),
-      );
-      calls.add(call);
-    });
-  }
-
-  /** A line has seeds of its own, so its calls do not depend on when other lines' calls end. */
-  async function keepBusy(line: number, firstSlot: number, lineSeed: number): Promise<void> {
-    const seeds = seeded(lineSeed);
-    await pause((Math.min(settings.rampUp, settings.duration / 2) * line) / sessions);
-    for (let slot = firstSlot; !over.signal.aborted; slot++) {
-      const outcome = await placeCall(slot, seeds() * 2 ** 32);
-      tally.outcome(outcome);
-      if (!outcome.failure) continue;
-      if (tally.sessions.ready === 0 && tally.sessions.failed >= sessions && calls.size === 0) stop();
-      if (!over.signal.aborted) await pause(REDIAL_MS);
-    }
-  }
-
-  // Slots give regions and sources. Taken in order, they would pair each region with one engine of a round-robin pool.
-  const random = seeded(settings.seed);
-  const shuffled = Array.from({ length: sessions }, (_, slot) => ({ slot, draw: random() })).toSorted(
-    (a, b) => a.draw - b.draw,
-  );
-  const lines = shuffled.map(({ slot }, line) => keepBusy(line, slot, random() * 2 ** 32));
-  const deadline = clock.after(settings.duration, stop);
-  options.signal?.addEventListener("abort", stop);
-  if (options.signal?.aborted) stop();
-  try {
-    await Promise.all(lines);
-  } finally {
-    stop();
-    deadline.cancel();
-    options.signal?.removeEventListener("abort", stop);
-  }
-  return tally.summary();
+  const meters = meterSettings.parse({});
+  const setting = {
+    runId,
+    settings,
+    meters: { ...meters, playerBuffer: meters.playerBuffer * speed },
+    dialect,
+    clock: speed === 1 ? clock : new FastClock(clock, speed),
+    tally: new Tally(sink),
+    connect,
+    authorise: settings.token && (await authoriser(settings.token)),
+  };
+  return new Promise((finish) => new Run(setting, repertoire, options, finish));
 }

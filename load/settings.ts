@@ -1,49 +1,101 @@
-// What a load run does: its target, how many callers there are, and how they behave.
-import { validateHeaderName, validateHeaderValue } from "node:http";
+// A scenario: the target, how callers arrive, who they are, and what counts as good. See docs/scenarios.md.
 import { z } from "zod";
-import { protocolSettings } from "../media/dialects/registry.ts";
-import { duration } from "../media/units.ts";
-import { REGIONS } from "./network.ts";
+import { dialectName } from "../media/dialects/registry.ts";
+import { duration, percent } from "../media/units.ts";
+import { behaviour, ORDERLY } from "./behaviour.ts";
+import { length, namesIn, NO_WEIGHT, positiveDuration, someWeight, weight } from "./draw.ts";
+import { networkSettings, REGIONS } from "./network.ts";
+import { thresholdSettings } from "./thresholds.ts";
+import { headerSettings, tokenSettings } from "./token.ts";
 
-const MAX_SESSIONS = 10_000;
+/** For one process. More need shards. */
+export const MAX_SESSIONS = 10_000;
 
 const url = z.string().refine((text) => {
-  const parsed = URL.canParse(text) ? new URL(text) : undefined;
-  return (parsed?.protocol === "ws:" || parsed?.protocol === "wss:") && !parsed.hash;
-}, "expected a ws:// or wss:// URL, such as ws://127.0.0.1:8080");
-
-const headers = z.record(z.string().toLowerCase(), z.string()).superRefine((given, context) => {
-  for (const [name, value] of Object.entries(given)) {
-    try {
-      validateHeaderName(name);
-      validateHeaderValue(name, value);
-    } catch {
-      context.addIssue({ code: "custom", message: "expected a header's name and one line of plain text" });
-    }
-  }
-});
+  const parsed = URL.parse(text);
+  return (parsed?.protocol === "ws:" || parsed?.protocol === "wss:") && !parsed.hash && !parsed.username;
+}, "expected a ws:// or wss:// URL, such as ws://127.0.0.1:8080, with any credentials in a header");
 
 const count = (most: number) => {
   const hint = `expected a whole number from 1 to ${most}`;
   return z.int(hint).min(1, hint).max(most, hint);
 };
-const length = duration.pipe(z.number().positive("expected a duration above 0"));
-const region = z.enum(Object.keys(REGIONS) as (keyof typeof REGIONS)[]);
-const source = z.string().regex(/^[\w.-]{1,64}$/, "expected up to 64 letters, digits, dots, dashes or underscores");
+const label = z.string().regex(/^[\w.-]{1,64}$/, "expected up to 64 letters, digits, dots, dashes or underscores");
+const mix = z.union([z.array(label), z.record(label, weight).refine(someWeight, NO_WEIGHT)]);
 
-export const loadSettings = z.strictObject({
-  url: url.describe("The target. Without a path, the protocol's usual path is used."),
-  protocol: protocolSettings,
-  headers: headers.default({}).describe("Sent with every connection."),
-  sessions: count(MAX_SESSIONS).default(1).describe("Callers at once. One that hangs up is replaced."),
-  duration: length.prefault("10s").describe("When it is over, every caller hangs up."),
-  rampUp: duration.prefault("1s").describe("The first callers arrive evenly over this time, or half of the run."),
-  turns: count(100_000).optional().describe("A caller hangs up after so many turns."),
-  sessionLength: length.optional().describe("A caller hangs up after this time, even in mid-turn."),
-  audio: z.array(z.string()).default([]).describe("WAV files to speak instead of synthesised sentences."),
-  regions: z.array(region).default([]).describe("Simulated networks, shared out evenly. By default there is none."),
-  sources: z.array(source).min(1).default(["load"]).describe("Values of x-client-source, shared out evenly."),
-  seed: z.int("expected a whole number").default(1).describe("Repeats what callers say, their pauses and the jitter."),
+const arrivals = z.strictObject({
+  perSecond: z
+    .number()
+    .positive()
+    .max(10_000)
+    .optional()
+    .describe("Calls a second at a load of 100%. By default, as many as keep `sessions` callers on the line."),
+  curve: z
+    .array(z.strictObject({ at: percent.describe("A share of the run's duration."), load: percent }))
+    .min(1)
+    .refine((points) => points.every(({ at }, index) => at >= (points[index - 1]?.at ?? 0)), "expected `at` to rise")
+    .default([{ at: 0, load: 100 }])
+    .describe("The load over the run, with straight lines between the points."),
 });
+
+const session = z.strictObject({
+  instructions: z.string().default("You answer the phone for a shop. Reply in one short sentence."),
+  model: z.string().optional(),
+  voice: z.string().optional(),
+  tools: z
+    .array(
+      z.strictObject({
+        name: z.string(),
+        description: z.string().optional(),
+        parameters: z.record(z.string(), z.json()).optional(),
+      }),
+    )
+    .optional(),
+  native: z.record(z.string(), z.json()).optional().describe("The protocol's own settings, laid over the rest."),
+});
+
+export const loadSettings = z
+  .strictObject({
+    url: url.describe("The target. Without a path, the protocol's usual path is used."),
+    protocol: dialectName,
+    headers: headerSettings.default({}).describe("Sent with every connection."),
+    token: tokenSettings.optional().describe("Fetches a token for each connection."),
+    session: session.prefault({}).describe("The settings that each session starts with."),
+    sessions: count(100 * MAX_SESSIONS)
+      .default(1)
+      .describe("Callers at once. Without `arrivals`, one that hangs up is replaced."),
+    duration: positiveDuration.prefault("10s").describe("When it is over, every caller hangs up."),
+    rampUp: duration.prefault("1s").describe("Without `arrivals`: the first callers arrive evenly over this time."),
+    arrivals: arrivals.optional().describe("Callers arrive at random, however the target copes."),
+    turns: count(100_000).optional().describe("A caller leaves after so many turns."),
+    sessionLength: length.optional().describe("A caller leaves after this time, even in mid-turn."),
+    callers: z
+      .array(behaviour)
+      .refine((kinds) => kinds.some((kind) => kind.weight > 0), NO_WEIGHT)
+      .prefault([ORDERLY])
+      .describe("The kinds of caller. By default all take turns in good order."),
+    outages: z
+      .array(z.strictObject({ at: percent, share: percent.default(100) }))
+      .default([])
+      .describe("At a share of the run's duration, a share of the callers lose their connections, and resume."),
+    audio: z.array(z.string()).default([]).describe("WAV files to speak instead of synthesised sentences."),
+    regions: mix.default([]).describe("Simulated networks: a list, or names with weights. By default there is none."),
+    networks: z.record(label, networkSettings).default({}).describe("Further regions, or changes to the built-in."),
+    sources: mix.default(["load"]).describe("Values of x-client-source: a list, or names with weights."),
+    speed: z.number().min(1).max(100).default(1).describe("Runs the callers' clock so many times as fast."),
+    seed: z.int("expected a whole number").default(1).describe("Repeats arrivals, callers and networks."),
+    thresholds: thresholdSettings.prefault({}).describe("What the run must meet to pass."),
+  })
+  .superRefine(({ regions, networks, arrivals: open, sessionLength }, context) => {
+    const known = [...Object.keys(REGIONS), ...Object.keys(networks)];
+    if (namesIn(regions).some((name) => !known.includes(name))) {
+      const message = `expected names from ${known.join(", ")}. A scenario's \`networks\` can add more`;
+      context.addIssue({ code: "custom", path: ["regions"], message });
+    }
+    if (open && !open.perSecond && !sessionLength) {
+      const message = "the rate is not known. Add arrivals.perSecond, or a sessionLength from which it follows";
+      context.addIssue({ code: "custom", path: ["arrivals"], message });
+    }
+  });
 
 export type LoadSettings = z.output<typeof loadSettings>;

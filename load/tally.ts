@@ -1,110 +1,101 @@
 // Sums up a load run from its records, in memory that does not grow with its length.
-import { createHistogram } from "node:perf_hooks";
 import { FRAME_COLUMNS, FRAME_FLAGS } from "../telemetry/records.ts";
 import type { EventRecord, EvidenceRecord, FrameRun, LegRecord, RecordSink } from "../telemetry/records.ts";
-import type { SessionRecord, TurnOutcome, TurnRecord } from "../telemetry/records.ts";
-import type { CallOutcome } from "./call.ts";
+import type { SessionRecord, TurnRecord } from "../telemetry/records.ts";
+import type { Failure } from "./connection.ts";
+import { type AgeTotals, bucketOf, BUCKETS, noTotals, type Totals } from "./totals.ts";
+
+/** A frame sent later than this could by itself cause a stall, so the figures around it are void. */
+export const STALL_MS = 20;
+export const STAGES = ["network", "queue", "inference", "encode", "unattributed"] as const;
 
 const FLAGS = FRAME_COLUMNS.out.indexOf("flags");
 const FRAME = FRAME_COLUMNS.out.indexOf("frame");
 const LATE = FRAME_COLUMNS.out.indexOf("late");
-/** Causes and error codes come from the target, so their number is bounded. */
-const MAX_KINDS = 20;
-
-export interface Spread {
-  count: number;
-  p50Ms: number;
-  p95Ms: number;
-  p99Ms: number;
-  maxMs: number;
-}
-
-export interface LoadSummary {
-  sessions: { started: number; ready: number; failed: number };
-  /** Failed sessions by cause, and error events by code. */
-  failures: Record<string, number>;
-  errors: Record<string, number>;
-  /** By the meter's outcome. `abandoned` counts the turns, among those, for which the caller lost patience. */
-  turns: Partial<Record<TurnOutcome, number>> & { abandoned: number };
-  /** `audible` and `late` leave out the `spoiled`, which came while the generator lagged. */
-  frames: { sent: number; received: number; audible: number; late: number; spoiled: number; lost?: number };
-  /** `lag` is the generator's own: how long after its deadline each frame left. */
-  times: Partial<Record<"setup" | "response" | "frame" | "lag", Spread>>;
-}
-
-class Times {
-  readonly #microseconds = createHistogram();
-
-  add(valueMs: number | undefined): void {
-    if (valueMs !== undefined && !Number.isNaN(valueMs))
-      this.#microseconds.record(Math.max(1, Math.round(valueMs * 1000)));
-  }
-
-  spread(): Spread | undefined {
-    const { count } = this.#microseconds;
-    if (count === 0) return undefined;
-    const atMs = (percentile: number): number => this.#microseconds.percentile(percentile) / 1000;
-    return { count, p50Ms: atMs(50), p95Ms: atMs(95), p99Ms: atMs(99), maxMs: atMs(100) };
-  }
-}
-
-function countKind(counts: Map<string, number>, kind: string, by: number): void {
-  const key = counts.has(kind) || counts.size < MAX_KINDS ? kind : "other";
-  counts.set(key, (counts.get(key) ?? 0) + by);
-}
+/** Causes, error codes and the parts of a delegation are named by the target, so their number is bounded. */
+const MAX_KINDS = 40;
 
 export class Tally implements RecordSink {
-  readonly sessions = { started: 0, ready: 0, failed: 0 };
-  readonly lag = new Times();
+  /** Whether the target has served anyone. */
+  served = false;
 
   readonly #next: RecordSink | undefined;
-  readonly #setup = new Times();
-  readonly #response = new Times();
-  readonly #frame = new Times();
-  readonly #failures = new Map<string, number>();
-  readonly #errors = new Map<string, number>();
-  readonly #turns: LoadSummary["turns"] = { abandoned: 0 };
-  readonly #frames: LoadSummary["frames"] = { sent: 0, received: 0, audible: 0, late: 0, spoiled: 0 };
+  readonly #times = new Map<string, Uint32Array>();
+  readonly #kinds = new Set<string>();
+  readonly #lag = this.#bucketsOf("lag");
+  readonly #columns = (["frame", ...STAGES] as const).map((name) => ({
+    column: FRAME_COLUMNS.out.indexOf(name),
+    buckets: this.#bucketsOf(name),
+  }));
+  #totals = noTotals();
 
   /** Every record is also passed to `next`. */
   constructor(next: RecordSink | undefined) {
     this.#next = next;
   }
 
+  /** All that came since the last call. */
+  take(): Totals {
+    const totals = this.#totals;
+    this.#totals = noTotals();
+    for (const [name, buckets] of this.#times) {
+      for (let bucket = 0; bucket < BUCKETS; bucket++) {
+        if (buckets[bucket]) (totals.times[name] ??= {})[bucket] = buckets[bucket]!;
+      }
+      buckets.fill(0);
+    }
+    return totals;
+  }
+
   frames(run: FrameRun): void {
     this.#next?.frames(run);
-    if (run.direction === "in") return;
+    const { frames } = this.#totals;
+    if (run.direction === "in") return void (frames.sent += run.count);
     const { values, count } = run;
     const width = FRAME_COLUMNS.out.length;
+    const age = this.#age(run.ageMs);
     for (let row = 0; row < count * width; row += width) {
+      // A late row stands for a frame's worth of a stall, and was never received.
+      const late = values[row + LATE]! > 0;
+      if (!late) frames.received++;
       if (values[row + FLAGS]! & FRAME_FLAGS.spoiled) {
-        this.#frames.spoiled++;
+        frames.spoiled++;
         continue;
       }
-      this.#frame.add(values[row + FRAME]);
-      if (values[row + FLAGS]! & FRAME_FLAGS.speech) this.#frames.audible++;
-      if (values[row + LATE]! > 0) this.#frames.late++;
+      if (values[row + FLAGS]! & FRAME_FLAGS.speech) frames.audible++;
+      if (late) frames.late++;
+      for (const { column, buckets } of this.#columns) {
+        if (values[row + column]! >= 0) buckets[bucketOf(values[row + column]!)]!++;
+      }
+      if (!(values[row + FRAME]! >= 0)) continue;
+      age.frames++;
+      age.frameMs += values[row + FRAME]!;
     }
   }
 
   turn(record: TurnRecord): void {
     this.#next?.turn(record);
-    this.#turns[record.outcome] = (this.#turns[record.outcome] ?? 0) + 1;
-    if (record.outcome === "answered") this.#response.add(record.responseMs);
+    const { outcome, responseMs, yieldMs, ageMs } = record;
+    this.#totals.turns[outcome] = (this.#totals.turns[outcome] ?? 0) + 1;
+    this.#time("yield", yieldMs);
+    if (outcome !== "answered") return;
+    this.#time("response", responseMs);
+    const age = this.#age(ageMs);
+    age.turns++;
+    age.responseMs += responseMs!;
   }
 
   leg(record: LegRecord): void {
     this.#next?.leg(record);
-    this.#setup.add(record.setupMs);
-    if (record.setupMs !== undefined) this.sessions.ready++;
-    this.#frames.sent += record.framesIn;
-    this.#frames.received += record.framesOut;
+    this.#time("teardown", record.teardownMs);
   }
 
   event(record: EventRecord): void {
     this.#next?.event(record);
-    if (record.kind === "open") this.sessions.started++;
-    if (record.kind === "error") countKind(this.#errors, record.name, record.count);
+    const { kind, name, count, durationMs } = record;
+    if (kind === "open") this.#totals.sessions.started++;
+    else if (kind === "error") this.#count("errors", name, count);
+    else if (durationMs !== undefined) this.#time(name ? `${kind}.${this.#bounded(name)}` : kind, durationMs);
   }
 
   session(record: SessionRecord): void {
@@ -115,27 +106,72 @@ export class Tally implements RecordSink {
     this.#next?.evidence(record);
   }
 
-  outcome({ failure, unansweredTurns, lostFrames }: CallOutcome): void {
-    this.#turns.abandoned += unansweredTurns;
-    if (lostFrames !== undefined) this.#frames.lost = (this.#frames.lost ?? 0) + lostFrames;
-    if (!failure) return;
-    this.sessions.failed++;
-    countKind(this.#failures, failure.cause, 1);
+  /** A frame's deadline was met this late. */
+  lagged(lagMs: number): void {
+    const { generator } = this.#totals;
+    this.#lag[bucketOf(lagMs)]!++;
+    generator.deadlines++;
+    if (lagMs > STALL_MS) generator.missed++;
   }
 
-  summary(): LoadSummary {
-    return {
-      sessions: this.sessions,
-      failures: Object.fromEntries(this.#failures),
-      errors: Object.fromEntries(this.#errors),
-      turns: this.#turns,
-      frames: this.#frames,
-      times: {
-        setup: this.#setup.spread(),
-        response: this.#response.spread(),
-        frame: this.#frame.spread(),
-        lag: this.lag.spread(),
-      },
-    };
+  skipped(): void {
+    this.#totals.generator.skipped++;
+  }
+
+  act(name: string): void {
+    const { acts } = this.#totals;
+    acts[name] = (acts[name] ?? 0) + 1;
+  }
+
+  established(setupMs: number): void {
+    this.served = true;
+    this.#totals.sessions.ready++;
+    this.#time("setup", setupMs);
+  }
+
+  neverDialled(cause: string): void {
+    this.#totals.sessions.started++;
+    this.ended({ audibleFrames: 0, lateFrames: 0 }, { cause }, undefined);
+  }
+
+  /** `lostFrames` are those that a full-duplex target never answered. */
+  ended(
+    heard: { audibleFrames: number; lateFrames: number },
+    failure: Pick<Failure, "cause"> | undefined,
+    lostFrames: number | undefined,
+  ): void {
+    const { ended, frames, sessions } = this.#totals;
+    ended.all++;
+    if (heard.audibleFrames > 0) ended.heard++;
+    if (heard.lateFrames > 0) ended.late++;
+    if (lostFrames !== undefined) frames.lost = (frames.lost ?? 0) + lostFrames;
+    if (!failure) return;
+    sessions.failed++;
+    this.#count("failures", failure.cause, 1);
+  }
+
+  #age(ageMs: number): AgeTotals {
+    const fromMs = ageMs < 1000 ? 0 : Math.round(1000 * 2 ** (Math.floor(4 * Math.log2(ageMs / 1000)) / 4));
+    return (this.#totals.ages[fromMs] ??= { frames: 0, frameMs: 0, turns: 0, responseMs: 0 });
+  }
+
+  #bucketsOf(name: string): Uint32Array {
+    if (!this.#times.has(name)) this.#times.set(name, new Uint32Array(BUCKETS));
+    return this.#times.get(name)!;
+  }
+
+  #time(name: string, valueMs: number | undefined): void {
+    if (valueMs !== undefined) this.#bucketsOf(name)[bucketOf(valueMs)]!++;
+  }
+
+  #bounded(kind: string): string {
+    if (this.#kinds.size < MAX_KINDS && !(kind in Object.prototype)) this.#kinds.add(kind);
+    return this.#kinds.has(kind) ? kind : "other";
+  }
+
+  #count(group: "failures" | "errors", kind: string, by: number): void {
+    const counts = this.#totals[group];
+    const key = this.#bounded(kind);
+    counts[key] = (counts[key] ?? 0) + by;
   }
 }

@@ -1,4 +1,4 @@
-// What simulated callers say: synthesised sentences or a user's recordings, encoded for the wire once for all of them.
+// What simulated callers say: synthesised sentences or a user's recordings, cut into frames once for all of them.
 import { type AudioFormat, bytesPerMs, FRAME_MS, silence } from "../media/audio/format.ts";
 import { SpeechDetector } from "../media/audio/speech.ts";
 import { synthesise } from "../media/audio/synth.ts";
@@ -16,21 +16,19 @@ const SENTENCES = [
   "I forgot my password.",
   "Is there a later flight?",
 ];
+const ACKNOWLEDGEMENT = "Okay.";
 
 /** Sound kept on either side of speech cut from a recording, so that soft edges survive. */
 const MARGIN_MS = 100;
 
-export interface Frame {
-  audio: Buffer;
-  /** The whole wire message that carries `audio`. */
-  message: Buffer;
-}
-
 export interface Repertoire {
   format: AudioFormat;
-  /** One for each turn. */
-  utterances: Frame[][];
-  silence: Frame;
+  /** The frames of each turn. */
+  utterances: Buffer[][];
+  acknowledgement: Buffer[];
+  silence: Buffer;
+  /** What a muted caller sends. A full-duplex backend's input is its clock, so that gets silence; others get nothing. */
+  muted: Buffer | undefined;
 }
 
 /** Cuts a recording at its pauses, so that a long one makes many turns. */
@@ -49,28 +47,41 @@ function speechIn(path: string, format: AudioFormat): Uint8Array[] {
   );
 }
 
-/** Blocks while it synthesises or reads. Without files, the callers speak built-in sentences. */
-export function prepareRepertoire(dialect: Dialect, files: string[]): Repertoire {
-  const [format] = dialect.formats;
-  const encoder = dialect.clientEncoder();
+/** The last frame is filled up with silence. */
+export function framesOf(audio: Uint8Array, format: AudioFormat): Buffer[] {
   const frameBytes = FRAME_MS * bytesPerMs(format);
+  const count = Math.ceil(audio.length / frameBytes);
+  const padded = silence(format, count * FRAME_MS);
+  padded.set(audio);
+  return Array.from({ length: count }, (_, index) => padded.subarray(index * frameBytes, (index + 1) * frameBytes));
+}
 
-  function frameOf(sound: Uint8Array): Frame {
-    const audio = silence(format, FRAME_MS);
-    audio.set(sound);
-    const message = Buffer.alloc(encoder.audioMessageBytes(frameBytes));
-    encoder.writeAudio(audio, message, 0);
-    return { audio, message };
-  }
+/** The sound in a repertoire. Unlike the repertoire, it can cross to another thread. */
+export interface Clips {
+  turns: Uint8Array[];
+  acknowledgement: Uint8Array;
+}
 
-  const clips =
+/** Blocks while it synthesises or reads. Without files, the callers speak built-in sentences. */
+export function prepareClips({ formats: [format] }: Dialect, files: string[]): Clips {
+  const turns =
     files.length > 0
       ? files.flatMap((file) => speechIn(file, format))
       : SENTENCES.map((text) => synthesise(text, format));
-  const utterances = clips.map((clip) =>
-    Array.from({ length: Math.ceil(clip.length / frameBytes) }, (_, index) =>
-      frameOf(clip.subarray(index * frameBytes, (index + 1) * frameBytes)),
-    ),
-  );
-  return { format, utterances, silence: frameOf(new Uint8Array()) };
+  return { turns, acknowledgement: synthesise(ACKNOWLEDGEMENT, format) };
+}
+
+export function repertoireOf({ formats: [format], continuous }: Dialect, clips: Clips): Repertoire {
+  const quiet = silence(format, FRAME_MS);
+  return {
+    format,
+    utterances: clips.turns.map((clip) => framesOf(clip, format)),
+    acknowledgement: framesOf(clips.acknowledgement, format),
+    silence: quiet,
+    muted: continuous ? quiet : undefined,
+  };
+}
+
+export function prepareRepertoire(dialect: Dialect, files: string[]): Repertoire {
+  return repertoireOf(dialect, prepareClips(dialect, files));
 }

@@ -1,80 +1,184 @@
 // Carries a call over a WebSocket, through its simulated network if it has one.
-import { WebSocket } from "ws";
-import type { Clock } from "../media/clock.ts";
-import type { Random } from "../media/random.ts";
-import type { Call, Wire } from "./call.ts";
-import { createLink, type Network } from "./network.ts";
+import type { IncomingMessage } from "node:http";
+import type { Socket } from "node:net";
+import { TLSSocket } from "node:tls";
+import type { Timer } from "../media/clock.ts";
+import { MIB } from "../media/units.ts";
+import { MessageAssembler } from "../media/websocket/assembler.ts";
+import { type Bytes, bytesOf, CLOSE_CODE, closeCodeOf, encodeClose, encodeFrame } from "../media/websocket/frames.ts";
+import { type Frame, frameInPlace, isControl, MAX_HEADER_BYTES, OPCODE, payloadOf } from "../media/websocket/frames.ts";
+import { type Dial, dial } from "../media/websocket/handshake.ts";
+import { isOwnPong, Pinger } from "../media/websocket/pinger.ts";
+import { FrameScanner } from "../media/websocket/scanner.ts";
+import { Wire } from "../media/websocket/wire.ts";
+import type { Connect, Connection, Dialling, Listener } from "./connection.ts";
+import { type Link, Path } from "./network.ts";
 
 /** A caller never waits for its target, so this is what bounds its memory: about a minute of audio. */
-const MAX_UNSENT_BYTES = 4 * 2 ** 20;
-const MAX_MESSAGE_BYTES = 24 * 2 ** 20;
+const MAX_UNSENT_BYTES = 4 * MIB;
+const MAX_MESSAGE_BYTES = 24 * MIB;
 const MAX_ENGINE_LENGTH = 64;
 
-export interface Dialling {
-  url: URL;
-  headers: Record<string, string>;
-  binary: boolean;
-  network: Network | undefined;
-  clock: Clock;
-  random: Random;
+/** Where each audio message is written and masked. */
+let scratch = bytesOf(Buffer.allocUnsafeSlow(16 * 1024));
+
+/** Bytes, or a rare step such as a close that must keep its place among them. */
+type Item = Buffer | ((dueMs: number) => void);
+
+class WebSocketConnection implements Connection {
+  readonly #listener: Listener;
+  readonly #dialling: Dialling;
+  readonly #opcode: number;
+  readonly #assembler = new MessageAssembler();
+  readonly #pinger = new Pinger();
+  /** Both are absent without a simulated network. */
+  readonly #up: Link<Item> | undefined;
+  readonly #down: Link<Item> | undefined;
+  readonly #dialTimer: Timer;
+  #dial: Dial | undefined;
+  #socket: Socket | undefined;
+  #wire: Wire | undefined;
+  #sentClose = false;
+  #closeCode: number | undefined;
+  #deaf = false;
+
+  constructor(listener: Listener, dialling: Dialling) {
+    const { url, network, clock, random, dialect } = dialling;
+    this.#listener = listener;
+    this.#dialling = dialling;
+    this.#opcode = dialect.binary ? OPCODE.binary : OPCODE.text;
+    const path = network && new Path(network, clock, random);
+    this.#up = path?.link((item, dueMs) => (typeof item === "function" ? item(dueMs) : this.#write(item)));
+    this.#down = path?.link((item, dueMs) =>
+      typeof item === "function" ? item(dueMs) : listener.received(item, 0, item.length, dueMs),
+    );
+    // The round trips of TCP and TLS, and the request's way there.
+    const handshakeMs = (network?.roundTripMs ?? 0) * (url.protocol === "wss:" ? 2.5 : 1.5);
+    this.#dialTimer = clock.after(handshakeMs, () => this.#connect());
+  }
+
+  send(message: Buffer, dueMs: number): void {
+    this.#sendFrame(encodeFrame(this.#opcode, message, true), dueMs);
+  }
+
+  sendAudio(audio: Buffer, dueMs: number): void {
+    const { encoder } = this.#dialling;
+    const neededBytes = MAX_HEADER_BYTES + encoder.audioMessageBytes(audio.length);
+    if (neededBytes > scratch.buffer.length) scratch = bytesOf(Buffer.allocUnsafeSlow(neededBytes));
+    const end = encoder.writeAudio(audio, scratch.buffer, MAX_HEADER_BYTES);
+    const start = frameInPlace(scratch, end, this.#opcode, true);
+    if (this.#up) this.#sendFrame(Buffer.from(scratch.buffer.subarray(start, end)), dueMs);
+    else if (!this.#sentClose) this.#write(scratch.buffer, start, end);
+    const ping = this.#pinger.due(dueMs);
+    if (ping) this.#sendFrame(ping, dueMs);
+  }
+
+  close(): void {
+    this.#sendFrame(encodeClose(CLOSE_CODE.normal, "", true), this.#dialling.clock.now());
+    this.#sentClose = true;
+  }
+
+  abandon(): void {
+    this.#deaf = true;
+    this.#dialTimer.cancel();
+    this.#dial?.cancel();
+    this.#up?.close();
+    this.#down?.close();
+    this.#wire?.pause();
+  }
+
+  destroy(reset: boolean): void {
+    this.abandon();
+    const socket = this.#socket;
+    // Node cannot reset a TLS socket. The target then sees the stream end without a close.
+    if (reset && !(socket instanceof TLSSocket) && !socket?.destroyed) socket?.resetAndDestroy();
+    else socket?.destroy();
+  }
+
+  #connect(): void {
+    const { url, headers, clock } = this.#dialling;
+    const listener = this.#listener;
+    this.#dial = dial(
+      { origin: url, path: url.pathname + url.search, headers },
+      {
+        progress: (part) => listener.leg.setupPart(part, clock.now()),
+        opened: (response, socket, head) => this.#open(response, socket, head),
+        refused: ({ statusCode: code }) =>
+          listener.fail({ end: code === 429 ? "quota" : "refused", cause: `refused with HTTP status ${code}`, code }),
+        failed: (cause) => listener.fail({ end: "unreachable", cause: `could not connect (${cause})` }),
+      },
+    );
+  }
+
+  #open({ headers }: IncomingMessage, socket: Socket, head: Buffer): void {
+    const listener = this.#listener;
+    const engine = headers["x-engine-id"];
+    if (typeof engine === "string") listener.leg.engine(engine.slice(0, MAX_ENGINE_LENGTH), "header");
+    const scanner = new FrameScanner(false, MAX_MESSAGE_BYTES, {
+      frames: (bytes, frames, count) => {
+        const nowMs = this.#dialling.clock.now();
+        for (let index = 0; index < count && !this.#deaf; index++) this.#read(bytes, frames[index]!, nowMs);
+      },
+      fault: (_code, reason) =>
+        this.#arrive(() => listener.fail({ end: "rubbish", cause: `broke the WebSocket protocol: ${reason}` })),
+    });
+    const gone = (): void => this.#arrive(() => listener.closed(this.#closeCode ?? CLOSE_CODE.abnormal));
+    this.#socket = socket;
+    this.#wire = new Wire(socket, {
+      data: (bytes, length) => scanner.push(bytes, length),
+      drained() {},
+      ended: gone,
+      closed: gone,
+    });
+    this.#arrive((nowMs) => listener.opened(nowMs));
+    if (!socket.destroyed) this.#wire.start(head);
+  }
+
+  #read(bytes: Bytes, frame: Frame, nowMs: number): void {
+    if (isControl(frame.opcode)) return this.#readControl(bytes, frame);
+    const message = this.#assembler.add(bytes, frame);
+    if (!message) return;
+    const { buffer, start, end } = message;
+    if (this.#down) this.#down.send(Buffer.from(buffer.subarray(start, end)), nowMs);
+    else this.#listener.received(buffer, start, end, nowMs);
+  }
+
+  #readControl(bytes: Bytes, frame: Frame): void {
+    if (frame.opcode === OPCODE.ping) {
+      const pong = encodeFrame(OPCODE.pong, payloadOf(bytes, frame), true);
+      this.#arrive((nowMs) => this.#sendFrame(pong, nowMs));
+    } else if (frame.opcode === OPCODE.close) {
+      const code = (this.#closeCode = closeCodeOf(bytes, frame));
+      this.#arrive(() => {
+        if (!this.#sentClose) this.#write(encodeClose(CLOSE_CODE.normal, "", true));
+        this.#listener.closed(code);
+      });
+    } else if (isOwnPong(bytes, frame)) {
+      this.#arrive((nowMs) => {
+        const roundTripMs = this.#pinger.answered(nowMs);
+        if (roundTripMs !== undefined) this.#listener.leg.roundTrip(roundTripMs);
+      });
+    }
+  }
+
+  #arrive(step: (nowMs: number) => void): void {
+    if (this.#deaf) return;
+    const nowMs = this.#dialling.clock.now();
+    if (this.#down) this.#down.send(step, nowMs);
+    else step(nowMs);
+  }
+
+  #sendFrame(frame: Buffer, dueMs: number): void {
+    if (this.#sentClose || this.#deaf) return;
+    if (this.#up) this.#up.send(frame, dueMs);
+    else this.#write(frame);
+  }
+
+  #write(buffer: Buffer, start?: number, end?: number): void {
+    const wire = this.#wire!;
+    if (wire.queuedBytes > MAX_UNSENT_BYTES) this.#listener.fail({ end: "not_reading", cause: "stopped reading" });
+    else wire.write(buffer, start, end);
+  }
 }
 
-/** A message, or a rare step such as a close that must keep its place among the messages. */
-type Item = Buffer | (() => void);
-
-export function connectWebSocket(call: Call, { url, headers, binary, network, clock, random }: Dialling): Wire {
-  const socket = new WebSocket(url, {
-    headers,
-    perMessageDeflate: false,
-    autoPong: false,
-    maxPayload: MAX_MESSAGE_BYTES,
-  });
-  const framing = { binary };
-  let opened = false;
-  let destroyed = false;
-
-  const up = createLink<Item>(network, clock, random, (item) => {
-    if (typeof item === "function") item();
-    else if (socket.readyState !== WebSocket.OPEN) return;
-    else if (socket.bufferedAmount > MAX_UNSENT_BYTES) call.fail({ end: "not_reading", cause: "stopped reading" });
-    else socket.send(item, framing);
-  });
-  const down = createLink<Item>(network, clock, random, (item, arrivedMs) => {
-    if (typeof item === "function") item();
-    else call.received(item, arrivedMs);
-  });
-  const arrive = (item: Item): void => {
-    if (!destroyed) down.send(item, clock.now());
-  };
-
-  socket.once("upgrade", (response) => {
-    const engine = response.headers["x-engine-id"];
-    if (typeof engine === "string") call.leg.engine(engine.slice(0, MAX_ENGINE_LENGTH), "header");
-  });
-  socket.once("open", () => {
-    opened = true;
-    call.opened(clock.now());
-  });
-  socket.once("unexpected-response", (_request, { statusCode: code }) => {
-    call.fail({ end: code === 429 ? "quota" : "refused", cause: `refused with HTTP status ${code}`, code });
-  });
-  socket.on("error", (error: NodeJS.ErrnoException) => {
-    const cause = error.code ?? error.message;
-    if (opened) call.fail({ end: "rubbish", cause: `broke the WebSocket protocol (${cause})` });
-    else call.fail({ end: "unreachable", cause: `could not connect (${cause})` });
-  });
-  socket.on("message", (message: Buffer) => arrive(message));
-  socket.on("ping", (data) => arrive(() => up.send(() => socket.pong(data), clock.now())));
-  socket.once("close", (code) => arrive(() => call.closed(code)));
-
-  return {
-    send: up.send,
-    close: () => up.send(() => socket.close(1000), clock.now()),
-    destroy() {
-      destroyed = true;
-      up.close();
-      down.close();
-      socket.terminate();
-    },
-  };
-}
+export const connectWebSocket: Connect = (listener, dialling) => new WebSocketConnection(listener, dialling);
