@@ -8,7 +8,8 @@ import { formatReport, formatTable } from "../analyzers/report/text.ts";
 import { REGIONS } from "../load/network.ts";
 import { runLoad } from "../load/run.ts";
 import type { LoadSettings } from "../load/settings.ts";
-import { describeFrames, faultOf } from "../load/summary-text.ts";
+import { describeFrames } from "../load/summary-text.ts";
+import { faultOf } from "../load/thresholds.ts";
 import { prepareRepertoire } from "../load/utterances.ts";
 import { dialectOf } from "../media/dialects/registry.ts";
 import { messageOf } from "../media/errors.ts";
@@ -64,8 +65,8 @@ export interface DemoFlags {
   audio?: string[];
 }
 
-function introduction({ sessions, regions, audio }: LoadSettings): string {
-  const trips = regions.map((region) => `${region} ${Math.round(REGIONS[region].roundTripMs)} ms`).join(", ");
+function introduction({ sessions, audio }: LoadSettings): string {
+  const trips = CALLERS.regions.map((region) => `${region} ${Math.round(REGIONS[region]!.roundTripMs)} ms`).join(", ");
   const { silenceMs, thinkMs, replyMs, sickEngine, sickExtraMs } = PLANTED;
   return `Understudy demo: callers hear a turn-based primary, while a full-duplex candidate is launched in its shadow.
 

@@ -226,5 +226,7 @@ export class Call implements Listener {
 
 /** A vendor's limit on a session's length is no fault of the target's. */
 function isExpiry(event: ServerEvent): boolean {
-  return event.kind === "closed" ? event.reason === "expired" : event.kind === "error" && event.code === "session_expired";
+  return event.kind === "closed"
+    ? event.reason === "expired"
+    : event.kind === "error" && event.code === "session_expired";
 }

@@ -1,4 +1,5 @@
 // What is kept of a run: the file that the console lists, and that `report` merges with those of other shards.
+import { dialectOf } from "../media/dialects/registry.ts";
 import type { LoadSettings } from "./settings.ts";
 import { type Check, checksOf, type Thresholds, type Verdict, verdictOf } from "./thresholds.ts";
 import type { LoadSummary } from "./totals.ts";
@@ -33,5 +34,6 @@ export function recordOf(
 ): RunRecord {
   const { origin, pathname } = new URL(url);
   const [target, durationMs] = [origin + pathname, Date.now() - facts.startedAt];
-  return { ...facts, target, protocol, seed, durationMs, verdict: verdictOf(checks), checks, thresholds, ...summary };
+  const names = { target, protocol: dialectOf(protocol).name };
+  return { ...facts, ...names, seed, durationMs, verdict: verdictOf(checks), checks, thresholds, ...summary };
 }

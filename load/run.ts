@@ -1,6 +1,6 @@
 // Plays a scenario, or one part of it, on this thread, and sums up what the callers heard.
 import { type Clock, systemClock, type Timer } from "../media/clock.ts";
-import { DIALECTS } from "../media/dialects/registry.ts";
+import { dialectOf } from "../media/dialects/registry.ts";
 import { meterSettings } from "../telemetry/meters/settings.ts";
 import type { RecordSink } from "../telemetry/records.ts";
 import { Caller } from "./caller.ts";
@@ -181,7 +181,7 @@ class Run {
 export async function runLoad(settings: LoadSettings, options: LoadOptions = {}): Promise<LoadSummary> {
   const { clock = systemClock, connect = connectWebSocket, runId = "", sink } = options;
   const { speed } = settings;
-  const dialect = DIALECTS[settings.protocol];
+  const dialect = dialectOf(settings.protocol);
   const repertoire = options.repertoire ?? prepareRepertoire(dialect, settings.audio);
   const meters = meterSettings.parse({});
   const setting = {

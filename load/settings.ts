@@ -1,6 +1,6 @@
 // A scenario: the target, how callers arrive, who they are, and what counts as good. See docs/scenarios.md.
 import { z } from "zod";
-import { dialectName } from "../media/dialects/registry.ts";
+import { protocolSettings } from "../media/dialects/registry.ts";
 import { duration, percent } from "../media/units.ts";
 import { behaviour, ORDERLY } from "./behaviour.ts";
 import { length, namesIn, NO_WEIGHT, positiveDuration, someWeight, weight } from "./draw.ts";
@@ -57,7 +57,7 @@ const session = z.strictObject({
 export const loadSettings = z
   .strictObject({
     url: url.describe("The target. Without a path, the protocol's usual path is used."),
-    protocol: dialectName,
+    protocol: protocolSettings,
     headers: headerSettings.default({}).describe("Sent with every connection."),
     token: tokenSettings.optional().describe("Fetches a token for each connection."),
     session: session.prefault({}).describe("The settings that each session starts with."),

@@ -2,8 +2,6 @@
 import type { Check } from "./thresholds.ts";
 import type { LoadSummary } from "./totals.ts";
 
-export { faultOf } from "./thresholds.ts";
-
 const TIME_NAMES = {
   setup: "setup",
   response: "response",

@@ -122,7 +122,14 @@ export class Visit implements Line {
     const { region, source = "", leaving } = this.#plan;
     const url = new URL(text);
     if (url.pathname === "/") url.pathname = dialect.defaultPath;
-    const labels = { route: LOAD_ROUTE, site: "", region: region ?? "", source, transport: "websocket", configHash: "" };
+    const labels = {
+      route: LOAD_ROUTE,
+      site: "",
+      region: region ?? "",
+      source,
+      transport: "websocket",
+      configHash: "",
+    };
     const session = this.#known ? mintId() : this.#callId;
     const start = { at: wallMs(clock.now()), nowMs: clock.now() };
     const network = region ? networkOf(region, settings.networks) : undefined;

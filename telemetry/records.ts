@@ -2,6 +2,8 @@
 // Fields named `…At` are wall-clock times in milliseconds since 1970; durations come from the monotonic clock.
 
 export const PRIMARY = "primary";
+/** The route of what the load generator measured at its own end. Its `step` is the id of the run. */
+export const LOAD_ROUTE = "load";
 
 /** The labels that all of a session's legs share. One that is not known is the empty string. */
 export interface SessionLabels {

@@ -18,7 +18,8 @@ async function run({ header = [], region: regions, source: sources, json, ...fla
   const settings = loadSettingsFromFlags({ ...flags, regions, sources, headers: headersFromFlags(header) });
   const { interruption } = await import("../interrupt.ts");
   const { runLoad } = await import("../../load/run.ts");
-  const { faultOf, formatSummary } = await import("../../load/summary-text.ts");
+  const { formatSummary } = await import("../../load/summary-text.ts");
+  const { faultOf } = await import("../../load/thresholds.ts");
 
   const summary = await runLoad(settings, { signal: interruption() });
   const fault = faultOf(summary);

@@ -1,12 +1,14 @@
 import { expect, test } from "vitest";
-import { createLink } from "../../load/network.ts";
+import { Path } from "../../load/network.ts";
 import { VirtualClock } from "../../media/clock.ts";
 import { seeded } from "../../media/random.ts";
 
 function carry(network, gapMs, seed = 1) {
   const clock = new VirtualClock();
   const arrivals = [];
-  const link = createLink(network, clock, seeded(seed), (n) => arrivals.push({ n, delayMs: clock.now() - n * gapMs }));
+  const link = new Path(network, clock, seeded(seed)).link((n) =>
+    arrivals.push({ n, delayMs: clock.now() - n * gapMs }),
+  );
   for (let n = 0; n < 2000; n++) {
     link.send(n, clock.now());
     clock.advance(gapMs);

@@ -44,7 +44,7 @@ export class ScriptedTarget {
 
   receive(payload) {
     const [event] = this.dialect.decodeClient(this.dialect.parse(payload));
-    if (event.kind === "audio") return this.#hear(event.audio);
+    if (event.kind === "audio") return this.hear(event.audio);
     this.heard.push(event);
     if (event.kind === "start") this.#ready();
     if (event.kind === "close") this.send({ kind: "closed", reason: "close_requested" });
@@ -55,7 +55,7 @@ export class ScriptedTarget {
     this.send({ kind: "ready", settings: {}, inputFormat: PCM_24K, outputFormat: PCM_24K });
   }
 
-  #hear(audio) {
+  hear(audio) {
     this.framesHeard++;
     this.#quietFrames = QUIET.equals(audio) ? this.#quietFrames + 1 : 0;
     if (this.#quietFrames === this.replyAfterFrames) this.onTurn();

@@ -21,9 +21,7 @@ const TURN_FRAMES = 250;
 /** Five seconds a turn, in which this side speaks from `startFrame` on. */
 function script(startFrame, toFrame) {
   return utterances.flatMap((spoken) =>
-    Array.from({ length: TURN_FRAMES }, (_, at) =>
-      toFrame((spoken[at - startFrame] ?? silence).audio.toString("base64")),
-    ),
+    Array.from({ length: TURN_FRAMES }, (_, at) => toFrame((spoken[at - startFrame] ?? silence).toString("base64"))),
   );
 }
 const callerScript = script(10, (audio) => json({ type: "session.input_audio.append", audio }, true));
