@@ -12,7 +12,7 @@ const MAX_EVENTS = 32;
 export class LegEvents {
   readonly #context: SessionContext;
   readonly #scope: LegScoped;
-  /** One without a time takes that of the flush. */
+  /** `timeMs` is when it began. One without it is taken to have ended at the flush. */
   #pending: { kind: Kind; name: string; count: number; timeMs?: number; durationMs?: number }[] = [];
 
   constructor(context: SessionContext, scope: LegScoped) {
@@ -44,7 +44,8 @@ export class LegEvents {
 
   flush(nowMs: number): void {
     if (this.#pending.length === 0) return;
-    for (const { timeMs = nowMs, ...event } of this.#pending) {
+    for (const { timeMs: given, ...event } of this.#pending) {
+      const timeMs = given ?? nowMs - (event.durationMs ?? 0);
       this.#context.sink.event({ ...this.#scope, ...this.#context.stamp(timeMs), ...event });
     }
     this.#pending = [];
