@@ -11,6 +11,7 @@ export type Drops = Record<DropReason, number>;
 const SEGMENT_BYTES = 32 * 2 ** 20;
 /** A generous guess at one record, to weigh a batch without encoding it. */
 const RECORD_BYTES = 500;
+const SPOOL_FULL = "the spool is full";
 
 const noDrops = (): Drops => Object.fromEntries(DROP_REASONS.map((reason) => [reason, 0])) as Drops;
 
@@ -64,7 +65,10 @@ export class Intake {
   }
 
   measure(): Promise<void> {
-    return this.#lane.run(() => this.#spool.measure());
+    return this.#lane.run(async () => {
+      await this.#spool.measure();
+      if (this.problem === SPOOL_FULL && this.#spool.bytes < this.#limits.spoolBytes) this.problem = undefined;
+    });
   }
 
   idle(): Promise<void> {
@@ -72,7 +76,7 @@ export class Intake {
   }
 
   async #append(batch: Batch, count: number): Promise<void> {
-    if (this.#spool.bytes >= this.#limits.spoolBytes) return this.#fail("spool_full", count, "the spool is full");
+    if (this.#spool.bytes >= this.#limits.spoolBytes) return this.#fail("spool_full", count, SPOOL_FULL);
     const dropped = this.dropped();
     const drops = DROP_REASONS.filter((reason) => dropped[reason] > this.#recorded[reason]).map((reason) => ({
       at: Date.now(),
