@@ -15,6 +15,7 @@ import { launchRoutes, withReason } from "./admin/launch.ts";
 import { reportRoutes } from "./admin/report.ts";
 import { AdminServer } from "./admin/server.ts";
 import { statusRoutes } from "./admin/status.ts";
+import { tapRoutes } from "./admin/taps.ts";
 import { controlConfig } from "./config/control.ts";
 import type { Config } from "./config/load.ts";
 import { DataFolder } from "./data-folder.ts";
@@ -105,6 +106,7 @@ async function assemble(config: Config, onClose: (closer: () => unknown) => void
     ...checkingFirst(drift, launchRoutes(controller)),
     ...knownGoodRoutes(drift),
     ...callRoutes(workers, controller.audit, callKey, config.data),
+    ...tapRoutes(workers),
     ...reportRoutes({ store, config: () => live.current }),
     { method: "POST", path: "/api/reload", handle: ({ body, actor }) => reload({ actor, ...body(withReason) }) },
   );

@@ -3,6 +3,7 @@ import type { RouterConfig } from "../shadow/router/context.ts";
 import type { EngineEcho } from "../shadow/router/echoes.ts";
 import type { RouterStatus } from "../shadow/router/router.ts";
 import type { Policy } from "../shadow/policy.ts";
+import type { RtpRequest, SidebandRequest } from "../shadow/taps/description.ts";
 import type { Address } from "../media/units.ts";
 import type { MetricsDelta } from "../telemetry/metrics/collector.ts";
 import type { Batch } from "../telemetry/store/batch.ts";
@@ -16,12 +17,20 @@ export interface WorkerStart {
   ownerFile: string;
 }
 
+/** An `InputError` would lose its code on the way between processes. */
+export type Refusable<Done> =
+  | { done: Done; refused?: never }
+  | { done?: never; refused: { code: string; message: string } };
+
 export interface WorkerCalls {
   start(start: WorkerStart): Promise<void>;
   configure(config: RouterConfig): void;
   setPolicy(policy: Policy): number;
   renewLease(): void;
   endShadowing(ids: string[]): number;
+  forkRtp(request: RtpRequest): Promise<Refusable<object>>;
+  attachSideband(request: SidebandRequest): Promise<Refusable<object>>;
+  endTap(session: string): object | undefined;
   status(): RouterStatus;
   echoes(): EngineEcho[];
   /** Resolves once the main process has all records and counts so far. */

@@ -6,13 +6,15 @@ import { performance } from "node:perf_hooks";
 import { setTimeout as sleep } from "node:timers/promises";
 import { createBirpc } from "birpc";
 import { systemClock } from "../media/clock.ts";
+import { InputError } from "../media/errors.ts";
 import type { Places } from "../shadow/router/context.ts";
 import { Router } from "../shadow/router/router.ts";
+import { Taps } from "../shadow/taps/taps.ts";
 import { createLogger } from "../telemetry/log.ts";
 import { Collector } from "../telemetry/metrics/collector.ts";
 import type { RecordSink } from "../telemetry/records.ts";
 import { Batcher } from "../telemetry/store/batch.ts";
-import type { MainCalls, WorkerCalls, WorkerStart } from "./worker-link.ts";
+import type { MainCalls, Refusable, WorkerCalls, WorkerStart } from "./worker-link.ts";
 
 const REPORT_EVERY_MS = 500;
 const CLAIM_WAIT_MS = 1000;
@@ -22,6 +24,7 @@ const ORPHAN_MS = 60_000;
 const batcher = new Batcher();
 const metrics = new Collector();
 let router: Router;
+let taps: Taps;
 let reporting: Promise<void> | undefined;
 
 function both<Kind extends Exclude<keyof RecordSink, "evidence">>(kind: Kind): RecordSink[Kind] {
@@ -101,6 +104,7 @@ async function start({ config, policy, address, logLevel, ownerFile }: WorkerSta
   const log = createLogger("worker", logLevel);
   const owner = String(process.ppid);
   router = new Router(config, { clock: systemClock, log, sink, metrics, places, utilization });
+  taps = router.addEntrance((host) => new Taps(host));
   router.setPolicy(policy);
   await router.listen(address);
   systemClock.every(REPORT_EVERY_MS, () => void report());
@@ -111,6 +115,15 @@ async function start({ config, policy, address, logLevel, ownerFile }: WorkerSta
   process.on("uncaughtException", (err) => log.error({ err }, "a fault in the router was contained"));
 }
 
+async function refusable<Done>(doing: Promise<Done>): Promise<Refusable<Done>> {
+  try {
+    return { done: await doing };
+  } catch (error) {
+    if (error instanceof InputError) return { refused: { code: error.code, message: error.message } };
+    throw error;
+  }
+}
+
 const calls: WorkerCalls = {
   start,
   flush,
@@ -118,6 +131,9 @@ const calls: WorkerCalls = {
   setPolicy: (policy) => router.setPolicy(policy),
   renewLease: () => router.renewLease(),
   endShadowing: (ids) => router.endShadowing(ids),
+  forkRtp: (request) => refusable(taps.forkRtp(request)),
+  attachSideband: (request) => refusable(taps.attach(request)),
+  endTap: (session) => taps.end(session),
   status: () => router.status(),
   echoes: () => router.echoes(),
   close: () => router.close().then(flush),

@@ -48,6 +48,7 @@ export class Workers {
   readonly #lease = setInterval(() => void this.#ask((worker) => worker.calls.renewLease()), LEASE_MS / 6);
   #config: RouterConfig;
   #policy: Policy;
+  #turns = 0;
   #state: "starting" | "serving" | "closed" = "starting";
 
   static async start(options: WorkersOptions): Promise<Workers> {
@@ -85,6 +86,18 @@ export class Workers {
   /** Ends the copying of the sessions that have one of these session ids or call hashes. */
   endShadowing(...ids: string[]): Promise<Ended> {
     return this.#ending((worker) => worker.calls.endShadowing(ids));
+  }
+
+  /** Each worker in turn, for work that any one of them can take. */
+  next(): WorkerProcess["calls"] {
+    const worker = [...this.#started][this.#turns++ % this.#started.size];
+    if (!worker) throw new InputError("no_worker", "no media worker is running just now. Try again.");
+    return worker.calls;
+  }
+
+  /** Absent if no worker has that tap. */
+  async endTap(session: string): Promise<object | undefined> {
+    return (await this.#ask((worker) => worker.calls.endTap(session))).find(Boolean);
   }
 
   /** Applies to new sessions. The address stays. A config whose files cannot be used changes nothing. */
@@ -136,8 +149,11 @@ export class Workers {
 
   async #add(): Promise<void> {
     const { logLevel, onBatch, onMetrics } = this.#options;
-    const hold = (shadow: string, change: number): void =>
-      void worker.places.set(shadow, (worker.places.get(shadow) ?? 0) + change);
+    const hold = (shadow: string, change: number): void => {
+      const held = (worker.places.get(shadow) ?? 0) + change;
+      if (held === 0) worker.places.delete(shadow);
+      else worker.places.set(shadow, held);
+    };
     const worker: WorkerProcess = new WorkerProcess({
       report: (batch, delta) => {
         if (batch) onBatch(batch);

@@ -93,6 +93,7 @@ export const LEG_ENDS = {
   killed: "router",
   shutdown: "router",
   router_fault: "router",
+  tap_lost: "router",
 } as const;
 export type LegEnd = keyof typeof LEG_ENDS;
 

@@ -43,8 +43,8 @@ export class Observer implements RelayObserver {
   }
 
   /** The primary has accepted the caller. Only then is a candidate's time spent on it. */
-  accepted(): void {
-    if (!this.#arrival.config.attributes.needsStart) this.#identify(undefined);
+  accepted(start?: JsonObject): void {
+    if (start || !this.#arrival.config.attributes.needsStart) this.#identify(start);
   }
 
   /** The call never began. */

@@ -5,6 +5,7 @@ import { duration } from "../../media/units.ts";
 import { backend, backendUrl } from "../router/backend-settings.ts";
 
 export const TAP_KINDS = ["library", "rtp", "sideband"] as const;
+export type TapKind = (typeof TAP_KINDS)[number];
 
 const port = z.int().min(1024).max(65_535);
 
@@ -23,7 +24,7 @@ const rtp = z.strictObject({
     .describe("The address on which streams are received."),
   ports: z
     .strictObject({ min: port, max: port })
-    .refine(({ min, max }) => max - min >= 3, "expected room for one call, which takes four ports")
+    .refine(({ min, max }) => max - min >= 3, "expected a range of at least four ports")
     .prefault({ min: 20_000, max: 23_999 })
     .describe("Each stream gets an even port from this range."),
 });
@@ -33,7 +34,7 @@ const sideband = z.strictObject({
   ...backend,
   webhookSecret: z
     .string()
-    .regex(/^(whsec_)?[A-Za-z\d+/]{22,}={0,2}$/, "expected the webhook's signing secret, which starts with whsec_")
+    .regex(/^whsec_[A-Za-z\d+/]{22,}={0,2}$/, "expected the webhook's signing secret, which starts with whsec_")
     .optional()
     .describe("With it, signed webhooks at the route's path start taps."),
 });
@@ -44,7 +45,13 @@ export const tapSettings = z
     rtp: rtp.optional().describe("A media server forks each call's RTP."),
     sideband: sideband.optional().describe("Understudy listens in on GPT-Live sessions."),
     maxCalls: z.int().min(1).default(500).describe("The most calls tapped at once, over all workers."),
-    idleTimeout: duration.prefault("30s").describe("A call that sends no audio for this long is over."),
+    idleTimeout: duration.prefault("20s").describe("A call that sends no audio for this long is over."),
+    pathDelay: duration
+      .refine((ms) => ms <= 2000, "expected 2s at most")
+      .prefault("0ms")
+      .describe(
+        "The round trip from the tap to production's backend that a candidate would add too. It is taken off production's replies.",
+      ),
   })
   .refine(
     (given) => TAP_KINDS.filter((kind) => given[kind]).length === 1,

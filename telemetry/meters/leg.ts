@@ -18,6 +18,8 @@ export interface LegOptions {
   /** The backend sends a frame for each that it gets, silent or not. */
   continuous: boolean;
   step: string;
+  /** Its setup and teardown happened out of sight, so its record has no times for them. */
+  unseen?: boolean;
 }
 
 export class LegMeter {
@@ -40,6 +42,7 @@ export class LegMeter {
   readonly #backlog: Backlog | undefined;
   readonly #events: LegEvents;
   readonly #protocol: string;
+  readonly #unseen: boolean;
   readonly #setupParts: Record<string, number> = {};
   #partEndMs: number;
   /** The caller's audio, and that together with the silence made up for this leg. */
@@ -51,7 +54,7 @@ export class LegMeter {
   constructor(
     context: SessionContext,
     caller: CallerMeter,
-    { index, labels, protocol, continuous }: LegOptions & { index: number; labels: LegLabels },
+    { index, labels, protocol, continuous, unseen = false }: LegOptions & { index: number; labels: LegLabels },
     nowMs: number,
   ) {
     this.index = index;
@@ -60,6 +63,7 @@ export class LegMeter {
     this.#context = context;
     this.#caller = caller;
     this.#protocol = protocol;
+    this.#unseen = unseen;
     this.#partEndMs = nowMs;
     this.#input = new FrameRows("in", context, this.scope);
     this.#backlog = continuous ? new Backlog() : undefined;
@@ -203,6 +207,7 @@ export class LegMeter {
       setupParts: this.#setupParts,
       setupMs: this.setupMs,
       teardownMs: this.closingMs === undefined ? undefined : nowMs - this.closingMs,
+      ...(this.#unseen && { setupParts: {}, setupMs: undefined, teardownMs: undefined }),
       end,
       code,
       framesIn: wholeFrames(this.#sentMs),

@@ -83,6 +83,7 @@ export const CATALOGUE = {
   workerCpu: counter("worker_cpu_seconds_total", "CPU time of the media workers.", []),
   workerMemory: gauge("worker_resident_bytes", "Resident memory of the media workers.", []),
   recordings: counter("recordings_total", "Sessions sampled for recording, by how that ended.", ["outcome"]),
+  tapDrops: counter("tap_drops_total", "Calls and packets that a tap refused or lost.", ["route", "reason"]),
   loopLag: histogram("loop_lag_seconds", "How late the media loops ran their timers.", [], FRAME_BUCKETS),
   recordsDropped: counter("records_dropped_total", "Frames and other records that were not stored.", ["reason"]),
   samplesDropped: counter("metric_samples_dropped_total", "Samples that found no room among these metrics.", []),
