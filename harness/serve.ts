@@ -6,6 +6,7 @@ import { Controller } from "../shadow/launch/controller.ts";
 import { createLogger } from "../telemetry/log.ts";
 import { Metrics } from "../telemetry/metrics/registry.ts";
 import { Store } from "../telemetry/store/store.ts";
+import { tracesWanted } from "../telemetry/traces/wanted.ts";
 import { Activity } from "./activity.ts";
 import { callRoutes } from "./admin/calls.ts";
 import { claimFolder } from "./admin/claim.ts";
@@ -65,6 +66,10 @@ async function assemble(config: Config, onClose: (closer: () => unknown) => void
   onClose(() => store.close());
   const metrics = new Metrics();
   metrics.watchStore(() => store.health());
+  const traces = tracesWanted(process.env)
+    ? new (await import("../telemetry/traces/exporter.ts")).TraceExporter(log)
+    : undefined;
+  onClose(() => traces?.close());
   const activity = new Activity();
   const controller = await Controller.open({ folder: config.data, config: controlConfig(config), log });
   onClose(() => controller.close());
@@ -87,6 +92,7 @@ async function assemble(config: Config, onClose: (closer: () => unknown) => void
       activity.metrics(delta);
       metrics.add(pid, delta);
     },
+    onSpans: (spans) => traces?.add(spans),
     onExit: (pid) => metrics.retire(pid),
   });
   onClose(() => workers.close());

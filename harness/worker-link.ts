@@ -7,6 +7,7 @@ import type { RtpRequest, SidebandRequest } from "../shadow/taps/description.ts"
 import type { Address } from "../media/units.ts";
 import type { MetricsDelta } from "../telemetry/metrics/collector.ts";
 import type { Batch } from "../telemetry/store/batch.ts";
+import type { Spans } from "../telemetry/traces/tracing.ts";
 
 export interface WorkerStart {
   config: RouterConfig;
@@ -39,7 +40,7 @@ export interface WorkerCalls {
 }
 
 export interface MainCalls {
-  report(batch: Batch | undefined, metrics: MetricsDelta): void;
+  report(batch: Batch | undefined, metrics: MetricsDelta, spans: Spans | undefined): void;
   claim(shadow: string, maxSessions: number): boolean;
   release(shadow: string): void;
 }

@@ -14,6 +14,7 @@ import { createLogger } from "../telemetry/log.ts";
 import { Collector } from "../telemetry/metrics/collector.ts";
 import type { RecordSink } from "../telemetry/records.ts";
 import { Batcher } from "../telemetry/store/batch.ts";
+import { tracesWanted } from "../telemetry/traces/wanted.ts";
 import type { MainCalls, Refusable, WorkerCalls, WorkerStart } from "./worker-link.ts";
 
 const REPORT_EVERY_MS = 500;
@@ -23,6 +24,7 @@ const ORPHAN_MS = 60_000;
 
 const batcher = new Batcher();
 const metrics = new Collector();
+const tracing = tracesWanted(process.env) ? new (await import("../telemetry/traces/tracing.ts")).Tracing() : undefined;
 let router: Router;
 let taps: Taps;
 let reporting: Promise<void> | undefined;
@@ -78,7 +80,7 @@ function report(): Promise<void> {
   for (const { route, leg, sessions } of open) metrics.set("sessionsOpen", { route, leg }, sessions);
   metrics.set("workersOverloaded", {}, Number(overloaded));
   countOwnUse();
-  reporting = main.report(batcher.take(), metrics.drain()).then(() => (reporting = undefined));
+  reporting = main.report(batcher.take(), metrics.drain(), tracing?.take()).then(() => (reporting = undefined));
   return reporting;
 }
 
@@ -103,7 +105,7 @@ async function outliveMain(ownerFile: string, owner: string): Promise<void> {
 async function start({ config, policy, address, logLevel, ownerFile }: WorkerStart): Promise<void> {
   const log = createLogger("worker", logLevel);
   const owner = String(process.ppid);
-  router = new Router(config, { clock: systemClock, log, sink, metrics, places, utilization });
+  router = new Router(config, { clock: systemClock, log, sink, metrics, places, tracing, utilization });
   taps = router.addEntrance((host) => new Taps(host));
   router.setPolicy(policy);
   await router.listen(address);

@@ -11,6 +11,7 @@ import type { RouterStatus } from "../shadow/router/router.ts";
 import type { Logger } from "../telemetry/log.ts";
 import type { MetricsDelta } from "../telemetry/metrics/collector.ts";
 import type { Batch } from "../telemetry/store/batch.ts";
+import type { Spans } from "../telemetry/traces/tracing.ts";
 import { claimPort } from "./listen-port.ts";
 import { WorkerProcess } from "./worker-process.ts";
 
@@ -23,6 +24,7 @@ export interface WorkersOptions extends RouterConfig {
   log: Logger;
   onBatch(batch: Batch): void;
   onMetrics(pid: number, delta: MetricsDelta): void;
+  onSpans(spans: Spans): void;
   onExit(pid: number): void;
 }
 
@@ -148,16 +150,17 @@ export class Workers {
   }
 
   async #add(): Promise<void> {
-    const { logLevel, onBatch, onMetrics } = this.#options;
+    const { logLevel, onBatch, onMetrics, onSpans } = this.#options;
     const hold = (shadow: string, change: number): void => {
       const held = (worker.places.get(shadow) ?? 0) + change;
       if (held === 0) worker.places.delete(shadow);
       else worker.places.set(shadow, held);
     };
     const worker: WorkerProcess = new WorkerProcess({
-      report: (batch, delta) => {
+      report: (batch, delta, spans) => {
         if (batch) onBatch(batch);
         onMetrics(worker.pid, delta);
+        if (spans) onSpans(spans);
       },
       claim: (shadow, maxSessions) => {
         const free = sum([...this.#all].map(({ places }) => places.get(shadow) ?? 0)) < maxSessions;

@@ -30,6 +30,8 @@ export function define(command: Command): void {
       console.log(`Data:    ${config.data}`);
       await stopped;
       await serving.close();
+      // A request to a collector that never answers would keep the process alive.
+      process.exit();
     });
 }
 

@@ -9,6 +9,7 @@ import type { MeterSettings } from "../../telemetry/meters/settings.ts";
 import type { Collector } from "../../telemetry/metrics/collector.ts";
 import type { RecordSink } from "../../telemetry/records.ts";
 import type { Recorder } from "../recorder/recorder.ts";
+import type { Tracing } from "../../telemetry/traces/tracing.ts";
 import type { Admission } from "./admission.ts";
 import { AttributeReader } from "./attributes.ts";
 import type { Echoes } from "./echoes.ts";
@@ -32,6 +33,8 @@ export interface Services {
   sink: RecordSink;
   metrics: Collector;
   places: Places;
+  /** Absent unless traces are exported. */
+  tracing?: Tracing;
   admission: Admission;
   recorder: Recorder;
   echoes: Echoes;

@@ -2,6 +2,7 @@
 import type { JsonObject } from "../../media/json.ts";
 import { hashCallId } from "../../telemetry/call-hash.ts";
 import type { SessionLabels } from "../../telemetry/records.ts";
+import type { SessionTrace } from "../../telemetry/traces/session-trace.ts";
 import type { Subject } from "./admission.ts";
 import type { Attributes } from "./attributes.ts";
 import type { LoadedConfig, Services } from "./context.ts";
@@ -18,6 +19,7 @@ export interface Arrival<Route = RouteSettings> {
   transport: string;
   /** Attributes that an authenticated source has stated outright. They win over what the request says. */
   stated?: Attributes;
+  trace?: SessionTrace;
   /** The same moment on the wall clock and on the monotonic one. */
   at: number;
   startMs: number;

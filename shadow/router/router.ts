@@ -19,7 +19,7 @@ import { oneLookupAtATime } from "./shadow-lookup.ts";
 import { LoadWatch, shedForMemory, shedForTime } from "./shedding.ts";
 import type { Watch } from "./watch.ts";
 
-export interface RouterPorts extends Pick<Services, "clock" | "log" | "sink" | "metrics" | "places"> {
+export interface RouterPorts extends Pick<Services, "clock" | "log" | "sink" | "metrics" | "places" | "tracing"> {
   /** The share of time that the event loop was busy since the last call. */
   utilization(): number;
 }
@@ -161,6 +161,7 @@ export class Router {
     const session = make({
       ...known,
       session: randomBytes(8).toString("hex"),
+      trace: this.#services.tracing?.begin(known.request.headers),
       at: Date.now(),
       startMs: this.#services.clock.now(),
     });

@@ -5,7 +5,7 @@ import { dialectOf } from "../../media/dialects/registry.ts";
 import { TIMING_HEADER } from "../../media/dialects/timing-event.ts";
 import { CLOSE_CODE } from "../../media/websocket/frames.ts";
 import { dial, type Dial } from "../../media/websocket/handshake.ts";
-import type { LegEnd } from "../../telemetry/records.ts";
+import { PRIMARY, type LegEnd } from "../../telemetry/records.ts";
 import type { Services } from "./context.ts";
 import { engineOf, refusalEnd } from "./engine.ts";
 import type { OwnedSession } from "./entrance.ts";
@@ -50,6 +50,7 @@ export class Session implements OwnedSession {
     const target = primaryTarget(route, message, isSession);
     const takesTiming = isSession && !(TIMING_HEADER in target.headers) && this.#wantsTiming();
     if (takesTiming) target.headers[TIMING_HEADER] = "1";
+    if (isSession && arrival.trace) target.headers.traceparent = arrival.trace.traceparent(PRIMARY);
 
     const dialled = dial(
       { ...target, secureContext: config.trust.get(route.primary.caFile) },

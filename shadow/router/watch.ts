@@ -56,7 +56,7 @@ export class Watch {
       at: arrival.at,
       nowMs: startMs,
       settings: config.meters,
-      sink: services.sink,
+      sink: arrival.trace?.tee(services.sink) ?? services.sink,
       boundEngine,
     });
     const step = route.shadows.map(({ name }) => services.admission.shareOf(name)?.step).find(Boolean) ?? "";
@@ -78,7 +78,7 @@ export class Watch {
 
   /** The shadow's place under `maxSessions`, if it needs one, has been claimed. It is released when the leg ends. */
   addShadow(settings: ShadowSettings): void {
-    const { route, config, request } = this.#arrival;
+    const { route, config, request, trace } = this.#arrival;
     const { admission, clock, echoes, log, places, shadowLookup } = this.#services;
     const { name, protocol = route.protocol } = settings;
     const dialects = { from: DIALECTS[route.protocol], to: DIALECTS[protocol] };
@@ -86,6 +86,7 @@ export class Watch {
     if (route.timing && !admission.killed({ ...this.identity.selector, shadow: name, feature: "timing" })) {
       target.headers[TIMING_HEADER] = "1";
     }
+    if (trace) target.headers.traceparent = trace.traceparent(name);
     const avoided = writeAvoided(admission.barredEngines({ ...this.identity.selector, shadow: name }));
     if (avoided) target.headers[AVOID_HEADER] = avoided;
     const options = { protocol, continuous: dialects.to.continuous, step: admission.shareOf(name)?.step ?? "" };
