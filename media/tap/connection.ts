@@ -1,6 +1,5 @@
 // The tap library's one connection: gathers the records of all its calls into batches, and gives up rather than wait.
 import type { Socket } from "node:net";
-import { performance } from "node:perf_hooks";
 import { WebSocket } from "ws";
 import { parseObject } from "../json.ts";
 import { BATCH_HEADER_BYTES, RECORD_HEADER_BYTES, SUBPROTOCOL, writeRecord } from "./format.ts";

@@ -1,5 +1,4 @@
 // `understudy-voice/tap`: what a voice server calls to copy its calls to Understudy. Nothing here blocks or throws.
-import { performance } from "node:perf_hooks";
 import { messageOf } from "../errors.ts";
 import { Connection, MAX_PAYLOAD_BYTES } from "./connection.ts";
 import { RECORD, type CallEvent, type CallStart } from "./format.ts";

@@ -10,7 +10,7 @@ import { eventually, startBackend } from "./peers.ts";
 import { freePort } from "./ports.ts";
 
 /** `config` holds the router's keys of a config file. Every shadow gets all sessions until `setPolicy` says otherwise. */
-export async function startRouter({ utilization = () => 0, data, ...config }: any) {
+export async function startRouter({ utilization = () => 0, data, ports, ...config }: any) {
   const settings = routerSettings.parse(config);
   const records = { frames: [], turn: [], leg: [], session: [], event: [], evidence: [] };
   const keep = (kind) => (record) => void records[kind].push(structuredClone(record));
@@ -19,7 +19,7 @@ export async function startRouter({ utilization = () => 0, data, ...config }: an
   const log = createLogger("router", "error");
   const router = new Router(
     { settings, meters: meterSettings.parse({}), configHash: "test", callKey: "key", data },
-    { clock: systemClock, log, sink, metrics: new Collector(), places, utilization },
+    { clock: systemClock, log, sink, metrics: new Collector(), places, utilization, ...ports },
   );
   const shadows = settings.routes.flatMap((route) => route.shadows);
   const shares = Object.fromEntries(shadows.map(({ name }) => [name, { percent: 100, step: "" }]));
