@@ -31,7 +31,8 @@ export function completenessOf(text: string): keyof Patience {
   if (acknowledgementIn(text) || isHalt(text)) return "extensible";
   const tool = toolFor(text);
   // A fact is free text, so nothing in it shows where it ends.
-  if (tool) return tool === "remember" || OFTEN_GOES_ON.test(words.join(" ")) ? "extensible" : "complete";
+  if (tool === "remember") return words.includes("is") || words.includes("are") ? "extensible" : "unknown";
+  if (tool) return OFTEN_GOES_ON.test(words.join(" ")) ? "extensible" : "complete";
   if (smallTalk(text)) return "unknown";
   const last = words.at(-1)!;
   return DANGLING.has(last) || NUMBER_WORDS.includes(last) || words.length < 3 ? "unfinished" : "unknown";

@@ -8,8 +8,8 @@ import { WINDOW_MS } from "./voice-detector.ts";
 
 /** Speech starts before the detector is sure of it, so this much earlier audio is recognised too. */
 const LEAD_WINDOWS = 10;
-/** By this far into a pause, the recogniser has all of the last word. */
-const SETTLE_MS = 3 * WINDOW_MS;
+/** By this far into a pause, the recogniser has all of the last word: its search runs about 80 ms behind its input. */
+const SETTLE_MS = 5 * WINDOW_MS;
 const READ_EVERY_MS = 8 * WINDOW_MS;
 /** A pause this long inside an utterance has room for an acknowledgement. */
 const ROOM_MS = 12 * WINDOW_MS;

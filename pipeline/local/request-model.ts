@@ -41,12 +41,13 @@ function expand(template: string, random: Random): string {
 }
 
 /** In ARPA format. */
-export function requestModel(): string {
+export function requestModel(phrases: string[]): string {
+  const requests = [...REQUESTS, ...phrases.map((phrase) => phrase.toLowerCase().replace(/[^a-z'(|)]/g, " "))];
   const random = seeded(1);
   const orders = [1, 2, 3].map(() => new Map<string, number>());
   let total = 0;
   for (let index = 0; index < SENTENCES; index++) {
-    const request = `(||||||please|can you|hey) ${REQUESTS[index % REQUESTS.length]} (|||||||please)`;
+    const request = `(||||||please|can you|hey) ${requests[index % requests.length]} (|||||||please)`;
     const words = `<s> ${expand(request, random)} </s>`.split(/ +/);
     total += words.length;
     orders.forEach((counts, history) => {

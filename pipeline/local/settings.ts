@@ -8,6 +8,11 @@ const sphinxSettings = z.strictObject({
     .string()
     .default("/usr/share/pocketsphinx/model/en-us")
     .describe("The folder with en-us/, en-us.lm.bin and cmudict-en-us.dict."),
+  phrases: z
+    .array(z.string().max(500))
+    .max(200)
+    .default([])
+    .describe("Requests to listen for besides the built-in ones, such as 'order a (tea|coffee)'."),
   decoders: z
     .int()
     .min(1)

@@ -14,7 +14,9 @@ export interface Decoder {
 }
 
 /** The share of the mixed language model that goes to the extra one. */
-const EXTRA_MODEL_WEIGHT = 0.5;
+const EXTRA_MODEL_WEIGHT = 0.8;
+/** Above the usual 6.5, since requests are more predictable than voices. At 10, other speech suffers. */
+const LANGUAGE_WEIGHT = "8";
 const THREAD_STACK_BYTES = 1 << 20;
 
 function filesIn(models: string): Record<"acoustic" | "language" | "dictionary", string> {
@@ -27,8 +29,9 @@ function filesIn(models: string): Record<"acoustic" | "language" | "dictionary",
 
 function missing(what: string, cause?: unknown): InputError {
   const fix =
-    "Install it (on Debian or Ubuntu: apt install libpocketsphinx3 pocketsphinx-en-us), or set the local engine's " +
-    "transcription.url to an OpenAI-compatible transcription endpoint.";
+    "Install it (on Debian or Ubuntu: apt install libpocketsphinx3 pocketsphinx-en-us), or set " +
+    "local.transcription.url in the settings file (-c) to an OpenAI-compatible transcription endpoint. " +
+    "--engine simulated needs neither, but understands nothing.";
   return new InputError("no_recogniser", `The local engine needs PocketSphinx, but ${what} is missing. ${fix}`, {
     cause,
   });
@@ -64,7 +67,14 @@ export async function loadDecoder(models: string, extraModel?: string): Promise<
 
   sphinx.func("void err_set_logfp(void *)")(null);
   // With one pass only, the hypothesis at a pause is already the final one.
-  const options = { hmm: files.acoustic, dict: files.dictionary, fwdflat: "no", bestpath: "no", remove_silence: "no" };
+  const options = {
+    hmm: files.acoustic,
+    dict: files.dictionary,
+    fwdflat: "no",
+    bestpath: "no",
+    remove_silence: "no",
+    lw: LANGUAGE_WEIGHT,
+  };
   const argv = ["understudy", ...Object.entries(options).flatMap(([name, value]) => [`-${name}`, value])];
   const parse = sphinx.func("void *cmd_ln_parse_r(void *, void *, int, const char **, int)");
   const config = checked(parse(null, sphinx.func("void *ps_args()")(), argv.length, argv, 1));

@@ -7,11 +7,11 @@ import { requestModel } from "./request-model.ts";
 import type { SphinxSettings } from "./settings.ts";
 import { loadDecoder, type Decoder } from "./sphinx-decoder.ts";
 
-async function loadDecoders({ models, decoders }: SphinxSettings): Promise<Decoder[]> {
+async function loadDecoders({ models, phrases, decoders }: SphinxSettings): Promise<Decoder[]> {
   const folder = mkdtempSync(join(tmpdir(), "understudy-"));
   const requests = join(folder, "requests.lm");
   try {
-    writeFileSync(requests, requestModel());
+    writeFileSync(requests, requestModel(phrases));
     const loaded: Decoder[] = [];
     while (loaded.length < decoders) loaded.push(await loadDecoder(models, requests));
     return loaded;

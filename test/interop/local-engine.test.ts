@@ -1,11 +1,16 @@
 // The local engine with real detection, recognition and synthesis, over real sockets.
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
+import { createServer } from "node:http";
+import { buffer } from "node:stream/consumers";
 import OpenAI from "openai";
 import { OpenAIRealtimeWS } from "openai/realtime/ws";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { convert } from "../../media/audio/convert.ts";
 import { PCM_16K, PCM_24K } from "../../media/audio/format.ts";
 import { applicationModule, scratchDir } from "../support/app.ts";
+import { systemClock } from "../../media/clock.ts";
 import { dataPath } from "../support/data.ts";
 import { mockModel } from "../support/model-endpoint.ts";
 import { testPipeline } from "../support/pipeline.ts";
@@ -32,9 +37,9 @@ test("a spoken question gets the right spoken answer in both modes, and a person
   expect(await transcribe(answers[0].audio)).toContain("answer is forty two");
   expect(await transcribe(answers[1].audio)).toContain("answer is eleven");
 
-  const wav = readFileSync(dataPath("speech-librivox", "sense_and_sensibility_01_austen_64kb-0880.wav"));
+  const wav = readFileSync(dataPath("speech-librivox", "sense_and_sensibility_01_austen_64kb-0890.wav"));
   duplex.upload(framesOf(convert(wav.subarray(44), PCM_16K, PCM_24K)));
-  await duplex.until(() => /was not .* young man/.test(duplex.textOf("input")));
+  await duplex.until(() => /rather (cold|selfish)/.test(duplex.textOf("input")));
 }, 120_000);
 
 test("a fact outlives a compaction, a handoff in mid-reply and a reconnect", async () => {
@@ -124,4 +129,46 @@ test("the official Realtime client's clear, truncate and delete change what the 
   await nth("response.created", 1);
   expect(asked()).toEqual(["It is raining.", "what time is it", "Red green", "And then?"]);
   expect(all("error").map(({ error }) => error.code)).toEqual(["item_not_found"]);
+}, 120_000);
+
+test("a transcription endpoint can be the recogniser, and its failure is owned up to", async () => {
+  const forms: FormData[] = [];
+  let status = 200;
+  const server = createServer(async (request, response) => {
+    const headers = { "content-type": request.headers["content-type"]! };
+    forms.push(await new Response(await buffer(request), { headers }).formData());
+    response
+      .writeHead(request.url === "/v1/audio/transcriptions" ? status : 404)
+      .end('{"text":"What is 12 times 12?"}');
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void server.close());
+  const transcription = { url: `http://127.0.0.1:${(server.address() as any).port}/v1` };
+  const { url } = await localPipeline({ local: { transcription, sphinx: { models: "/none" } } });
+  const call = await dial(url, "duplex");
+  await ask(call, "twelve", /The answer is 144\.$/);
+  expect(forms[0]!.get("model")).toBe("whisper-1");
+  expect(await (forms[0]!.get("file") as Blob).text()).toMatch(/^RIFF.+WAVE/s);
+  status = 500;
+  await ask(call, "twelve", /could not make that out\.$/);
+}, 120_000);
+
+test("the example client orders from the example application", async () => {
+  const { url } = await localPipeline({
+    app: { module: "examples/application.mjs" },
+    local: { sphinx: { decoders: 1, phrases: ["Order a (tea|coffee)."] } },
+  });
+  const talk = spawn(process.execPath, ["examples/talk.mjs", `${url}/v1/live/sessions`]);
+  onTestFinished(() => void talk.kill());
+  const [audio, exited] = [buffer(talk.stdout), once(talk, "exit")];
+  let words = "";
+  talk.stderr.on("data", (text) => (words += text));
+  talk.stdin.write(Buffer.concat([...pause(200), ...spoken("order a coffee")]));
+  const microphone = systemClock.every(20, () => talk.stdin.write(pause(20)[0]));
+  await vi
+    .waitFor(() => expect(words).toMatch(/you: order a coffee\nagent: .*on its way\./), 40_000)
+    .finally(() => microphone.cancel());
+  talk.stdin.end();
+  expect((await exited)[0]).toBe(0);
+  expect(framesOf(await audio).length).toBeGreaterThan(40);
 }, 120_000);

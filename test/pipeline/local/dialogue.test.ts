@@ -89,10 +89,10 @@ async function answering(ending?: Ending) {
 test("prepares its answer in the pause, and speaks as soon as a whole request has had its silence", async () => {
   const { say, wait, of, answer } = rig();
   await say("what is two plus three");
-  await wait(128);
+  await wait(160);
   expect(of("delegate")).toMatchObject([{ text: "what is two plus three", speculative: true }]);
   answer("Five.");
-  expect(await wait(60)).toBe(0);
+  expect(await wait(28)).toBe(0);
   expect(of("confirm")).toEqual([]);
   expect(await wait(80)).toBeGreaterThan(0);
   expect(of("confirm")).toHaveLength(1);
