@@ -36,6 +36,8 @@ export class Segmenter {
   /** In order of their start. */
   #runs: Run[] = [];
   readonly #partials = new Map<Speaker, Fragment>();
+  /** The latest fragments that end a question, which the asker may have talked on from. */
+  #questions: Fragment[] = [];
   #lastCommitted: Turn | undefined;
 
   constructor(settings: TurnSettings, commit: (turn: Turn) => void) {
@@ -45,6 +47,7 @@ export class Segmenter {
 
   add(fragment: Fragment): void {
     this.#partials.delete(fragment.speaker);
+    if (fragment.text.trimEnd().endsWith("?")) this.#questions = [...this.#questions, fragment].slice(-MAX_OPEN_RUNS);
     this.#runs = this.#with(this.#runs, fragment);
   }
 
@@ -129,9 +132,15 @@ export class Segmenter {
     return drafts;
   }
 
+  #followsQuestion(run: Run): boolean {
+    return this.#questions.some(
+      ({ speaker, endMs }) => speaker !== run.speaker && Math.abs(run.startMs - endMs) < this.#settings.pause,
+    );
+  }
+
   #takesFloor(run: Run, before: Turn | undefined, runs: Run[]): boolean {
     const kind = acknowledgementIn(run.text);
-    if (!kind) return true;
+    if (!kind || (kind === "assent" && this.#followsQuestion(run))) return true;
     if (!before || before.speaker === run.speaker) return kind === "assent";
     const talkedOver = before.endMs > run.endMs + this.#settings.pause;
     if (talkedOver) return false;

@@ -53,8 +53,8 @@ export async function replies() {
     const answers = [];
     for (const question of questions) {
       const { endMs } = await call.say([...pause(200), ...question]);
-      const { startMs, audio } = await call.reply(endMs, { quietMs: 200 });
-      answers.push({ delayMs: startMs - endMs, audio });
+      const { startMs, audio, text } = await call.reply(endMs, { quietMs: 200 });
+      answers.push({ delayMs: startMs - endMs, audio, text });
     }
     call.close();
     return { mode, answers };
@@ -63,8 +63,13 @@ export async function replies() {
   const rows = [];
   for (const { mode, answers } of results) {
     const heard = await Promise.all(answers.map(({ audio }) => transcribe(audio)));
-    const wrong = heard.filter((text, index) => !QUESTIONS[index]![1].test(text));
-    rows.push({ mode, ...spread(answers.map(({ delayMs }) => delayMs)), wrong: wrong.join(" | ") });
+    const wrong = QUESTIONS.flatMap(([question, answer], index) =>
+      answer.test(heard[index]!)
+        ? []
+        : `${mode}: ${question}: said "${answers[index]!.text}", heard as "${heard[index]}"`,
+    );
+    for (const line of wrong) console.log(line);
+    rows.push({ mode, ...spread(answers.map(({ delayMs }) => delayMs)), right: answers.length - wrong.length });
   }
   return rows;
 }

@@ -14,7 +14,6 @@ export function turns() {
   const calls = consultations("held out");
   const methods = {
     ours: ours(),
-    "ours, pause 600ms": ours({ pause: "600ms" }),
     grouper: grouper(),
     "grouper, tuned": grouper(TUNED),
   };

@@ -48,6 +48,14 @@ test("a short answer to a question is a message", () => {
   ).toEqual(["assistant: Ready now?", "user: Mm-hm.", "assistant: Here it is."]);
 });
 
+test("a yes is kept even when the asker talks on without a pause", () => {
+  const asked = "Any fever? And how long have you had the cough";
+  expect(turnsOf(says("assistant", 0, asked), says("user", 700, "Yes."))).toEqual([
+    `assistant: ${asked}`,
+    "user: Yes.",
+  ]);
+});
+
 test("the newest message changes in text, time and speaker before it is committed", () => {
   const { log, segmenter } = start();
   says("assistant", 0, "it began").forEach((word) => segmenter.add(word));
