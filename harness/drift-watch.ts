@@ -27,9 +27,16 @@ export class DriftWatch {
   readonly #timer = setInterval(() => this.#tick(), TICK_MS);
   /** By shadow. `of` names the config and the step that were checked, so a change to either is checked at once. */
   readonly #latest = new Map<string, { of: string; atMs: number; done: boolean }>();
+  /** By shadow: when the check that set its hold began. A slow check must not undo a later one. */
+  readonly #appliedMs = new Map<string, number>();
 
   constructor(parts: DriftWatchParts) {
     this.#parts = parts;
+    // Holds are not saved, and a ramp that drift held before a restart must not slip on before the first check.
+    for (const { name } of this.#shadows()) {
+      const { launch } = parts.controller.shadow(name);
+      if (launch && isUnderWay(launch.phase)) parts.controller.hold(name, HOLD, "Drift is being checked.");
+    }
     this.#tick();
   }
 
@@ -71,7 +78,9 @@ export class DriftWatch {
       .check({ shadow })
       .then(([check]) => holdText(check!), messageOf);
     look.done = true;
-    if (this.#shadows().some(({ name }) => name === shadow)) this.#parts.controller.hold(shadow, HOLD, text);
+    if (look.atMs < (this.#appliedMs.get(shadow) ?? 0) || !this.#shadows().some(({ name }) => name === shadow)) return;
+    this.#appliedMs.set(shadow, look.atMs);
+    this.#parts.controller.hold(shadow, HOLD, text);
   }
 
   /** Those that launch control knows too. During a reload it is a moment ahead of the config in force. */

@@ -17,6 +17,8 @@ export interface Policy {
   /** By shadow name, which is unique across routes. A shadow that is not listed gets nothing. */
   shares: Record<string, Share>;
   kills: Selector[];
+  /** The hashes of calls that the application has taken out of shadowing. */
+  withdrawn?: string[];
 }
 
 /** A router stops shadowing when it has heard nothing from its controller for this long. */

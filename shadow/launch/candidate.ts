@@ -6,6 +6,7 @@ import { InputError } from "../../media/errors.ts";
 import { PRIMARY, type EvidenceRecord, type LegLabels } from "../../telemetry/records.ts";
 import type { Query } from "../../telemetry/store/query.ts";
 import type { Share } from "../policy.ts";
+import { isolationReasons } from "./isolation.ts";
 import { HardLimits } from "./limits.ts";
 import { isUnderWay, newRampState, rampState, resultOf } from "./ramp-state.ts";
 import { Ramp, type Change, type Plan } from "./ramp.ts";
@@ -197,11 +198,7 @@ export class Candidate {
     const { name, route, ramp: steps } = this.config;
     const { percent, regions } = this.share();
     const verdict = this.#round?.verdict() ?? this.#lastVerdict;
-    const isolations = this.ramp?.state.isolated.map(({ engine, text }) => ({
-      gate: "isolation",
-      engine,
-      text: `Engine ${engine} is isolated, and left out of this verdict. ${text}`,
-    }));
+    const isolations = this.ramp ? isolationReasons(this.ramp.state) : [];
     return {
       name,
       route,
@@ -210,7 +207,7 @@ export class Candidate {
       regions,
       holds: this.#holds(now),
       launch: this.ramp && this.#launchStatus(this.ramp, now),
-      verdict: verdict && { ...verdict, reasons: [...verdict.reasons, ...(isolations ?? [])] },
+      verdict: verdict && { ...verdict, reasons: [...verdict.reasons, ...isolations] },
       harm: this.#round?.harm(),
     };
   }

@@ -2,18 +2,19 @@
 // Every change is applied first, and only then saved and recorded, so that no disk, store or webhook can delay one.
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { z } from "zod";
 import { systemClock, type Clock, type Timer } from "../../media/clock.ts";
 import { InputError, messageOf } from "../../media/errors.ts";
 import type { Logger } from "../../telemetry/log.ts";
 import type { Query } from "../../telemetry/store/query.ts";
 import type { Policy, Selector } from "../policy.ts";
 import { AuditLog, type Cause } from "./audit.ts";
-import { Candidate, savedCandidate, type CandidateConfig } from "./candidate.ts";
+import { Candidate, type CandidateConfig } from "./candidate.ts";
 import { estimateLaunch, type Estimate } from "./estimate.ts";
-import { FEATURES, killSchema, KillSwitches, silences, touches, unknownParts, type Kill, type Place } from "./kills.ts";
+import { KillSwitches, silences, touches, unknownParts, type Kill, type Place } from "./kills.ts";
+import { knownNames } from "./known-names.ts";
 import type { Change } from "./ramp.ts";
 import { recallHistory } from "./recall.ts";
+import { savedState, stateFileIn, type Saved } from "./saved.ts";
 import { formatSelector } from "./selector-text.ts";
 import type { WebhookSettings } from "./settings.ts";
 import { StateFile } from "./state-file.ts";
@@ -49,13 +50,11 @@ export interface Outcome {
 export const VERBS = ["start", "pause", "resume", "approve", "abort"] as const;
 export type Verb = (typeof VERBS)[number];
 
-const savedState = z.object({ kills: z.array(killSchema), shadows: z.array(z.tuple([z.string(), savedCandidate])) });
-type Saved = z.output<typeof savedState>;
-
 const TICK_MS = 100;
 /** The most of a hold or a budget that a crash can forget. */
 const SAVE_EVERY_MS = 2000;
 const SAVE_PATIENCE_MS = 1000;
+const MAX_WITHDRAWN = 1000;
 const CONTROLLER: Cause = { actor: "controller" };
 
 export class Controller {
@@ -68,6 +67,7 @@ export class Controller {
   readonly #traffic = new Traffic();
   readonly #candidates = new Map<string, Candidate>();
   readonly #kills = new KillSwitches();
+  #withdrawn: string[] = [];
   #config: ControlConfig;
   #apply: Apply = async () => ({ legsEnded: 0, unconfirmed: 0 });
   #timers: Timer[] = [];
@@ -90,9 +90,10 @@ export class Controller {
     this.audit.webhook = config.webhook;
     const current = (): Saved => ({
       kills: this.kills(),
+      withdrawn: this.#withdrawn,
       shadows: [...this.#candidates].map(([name, candidate]) => [name, candidate.saved()]),
     });
-    this.#file = new StateFile(join(folder, "launch.json"), current, log);
+    this.#file = new StateFile(stateFileIn(folder), current, log);
   }
 
   /** Resolves when stored evidence has been read back, or has failed to be. Nothing need wait for that. */
@@ -122,6 +123,7 @@ export class Controller {
     return {
       shares: Object.fromEntries(this.#all().map((candidate) => [candidate.config.name, candidate.share()])),
       kills: [...this.kills().map(({ selector }) => selector), ...isolations],
+      withdrawn: this.#withdrawn,
     };
   }
 
@@ -142,7 +144,15 @@ export class Controller {
       return touches(selector, place) ? candidate.ramp?.killed(text, silences(selector, place)) : undefined;
     });
     const outcome = await this.#commit(cause, [{ action: "kill", text }, ...changes]);
-    return { ...outcome, warnings: [...this.#unknownParts(selector), ...outcome.warnings] };
+    const known = knownNames(this.#config, this.#all(), this.#traffic);
+    const places = this.#all().map((candidate) => this.#place(candidate));
+    return { ...outcome, warnings: [...unknownParts(selector, known, places), ...outcome.warnings] };
+  }
+
+  /** Keeps a call from being copied again when it reconnects. */
+  withdraw(callHash: string): Promise<Outcome> {
+    this.#withdrawn = [...this.#withdrawn.filter((hash) => hash !== callHash), callHash].slice(-MAX_WITHDRAWN);
+    return this.#commit(CONTROLLER, []);
   }
 
   /** `all` lifts every kill. Any other selector lifts the one kill, or the isolation, that it equals. */
@@ -227,6 +237,7 @@ export class Controller {
     try {
       const saved = await this.#file.load(savedState);
       for (const kill of saved?.kills ?? []) this.#kills.add(kill);
+      this.#withdrawn = saved?.withdrawn ?? [];
       const shadows = new Map(saved?.shadows);
       for (const config of this.#config.candidates) {
         this.#candidates.set(config.name, new Candidate(config, this.#traffic, shadows.get(config.name)));
@@ -270,25 +281,6 @@ export class Controller {
       const made = change(candidate);
       return made ? [{ shadow: candidate.config.name, ...made }] : [];
     });
-  }
-
-  #unknownParts(selector: Selector): string[] {
-    const { site, routes } = this.#config;
-    const seen = this.#traffic.seen();
-    const engine = [...new Set([...seen.engine, ...this.#all().flatMap(({ ramp }) => ramp?.state.engines ?? [])])];
-    const known = {
-      ...seen,
-      engine,
-      route: routes,
-      shadow: [...this.#candidates.keys()],
-      site: [site],
-      feature: FEATURES,
-    };
-    return unknownParts(
-      selector,
-      known,
-      this.#all().map((candidate) => this.#place(candidate)),
-    );
   }
 
   #blockers(candidate: Candidate): string[] {

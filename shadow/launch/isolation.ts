@@ -1,9 +1,17 @@
 // Whether a launch may go on without the engines that failed. One bad machine says little about a candidate; many do.
-import type { SickEngine } from "../../analyzers/judge/verdict.ts";
+import type { Reason, SickEngine } from "../../analyzers/judge/verdict.ts";
 import type { RampState } from "./ramp-state.ts";
 import type { LaunchSettings } from "./settings.ts";
 
 const MOST_OF_POOL = 0.1;
+
+export function isolationReasons({ isolated }: RampState): Reason[] {
+  return isolated.map(({ engine, text }) => ({
+    gate: "isolation",
+    engine,
+    text: `Engine ${engine} is isolated, and left out of this verdict. ${text}`,
+  }));
+}
 
 /** Absent if they may be isolated. */
 export function whyNotIsolate(

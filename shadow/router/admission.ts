@@ -10,6 +10,7 @@ export interface Subject {
   selector: Selector & { site: string };
   attributes: Attributes;
   samplingKey: string;
+  callHash: string;
 }
 
 /** Why a shadow may not have a session, even one that it already has. */
@@ -20,10 +21,12 @@ export type Decision = "sampled" | Bar | "site" | "share" | "overload";
 export class Admission {
   overloaded = false;
   #policy: Policy = { shares: {}, kills: [] };
+  #withdrawn = new Set<string>();
   #leaseEndsMs = -Infinity;
 
   setPolicy(policy: Policy, nowMs: number): void {
     this.#policy = policy;
+    this.#withdrawn = new Set(policy.withdrawn);
     this.renew(nowMs);
   }
 
@@ -55,7 +58,7 @@ export class Admission {
     if (!this.leased(nowMs)) return "no_controller";
     if (this.killed({ ...subject.selector, shadow: shadow.name, engine })) return "killed";
     if (!this.shareOf(shadow.name)?.percent) return "off";
-    return rulesAllow(shadow, subject.attributes) ? undefined : "rule";
+    return rulesAllow(shadow, subject.attributes) && !this.#withdrawn.has(subject.callHash) ? undefined : "rule";
   }
 
   decide(shadow: ShadowSettings, subject: Subject, nowMs: number): Decision {

@@ -27,7 +27,6 @@ export interface Arrival<Route = RouteSettings> {
 
 export interface Identity extends Subject {
   labels: SessionLabels;
-  callHash: string;
 }
 
 /** `start` is the caller's first message, if an attribute needs it and it has come. */

@@ -1,7 +1,7 @@
 // A config as a flat list of fields, in which key order and format are gone and secrets have become keyed hashes.
 import { createHmac } from "node:crypto";
 import { isObject } from "../../../media/json.ts";
-import { isPrivateName, isPrivateText } from "./privacy.ts";
+import { isGenerated, isPrivateEntry, isPrivateName, isPrivateText } from "./privacy.ts";
 
 /** By path, such as `audio.formats[0].rate`. A value is JSON text, or `HIDDEN` and a hash. */
 export type Fields = Record<string, string>;
@@ -22,6 +22,8 @@ function pathTo(parent: string, key: string): string {
 
 export function fieldsIn(config: unknown, hashKey: string): Fields {
   const fields: Fields = {};
+  const hash = (text: string): string =>
+    createHmac("sha256", hashKey).update(`config ${text}`).digest("hex").slice(0, 32);
   const walk = (value: unknown, path: string, secret: boolean): void => {
     if (Array.isArray(value) && value.length > 0) {
       // As in the arguments ["--api-key", "..."].
@@ -30,10 +32,10 @@ export function fieldsIn(config: unknown, hashKey: string): Fields {
       return value.forEach((item, index) => walk(item, `${path}[${index}]`, secret || followsFlag(value[index - 1])));
     }
     if (isObject(value) && (path === "" || Object.keys(value).length > 0)) {
-      // As in { name: API_KEY, value: ... }.
-      const labelled = isPrivateName(String(value.name ?? value.key));
       for (const [key, item] of Object.entries(value)) {
-        walk(item, pathTo(path, key), secret || isPrivateName(key) || (labelled && key === "value"));
+        // As in a table of API keys and their owners.
+        const shown = secret && isGenerated(key) ? `hidden-${hash(key).slice(0, 8)}` : key;
+        walk(item, pathTo(path, shown), secret || isPrivateEntry(value, key));
       }
       return;
     }
@@ -41,9 +43,7 @@ export function fieldsIn(config: unknown, hashKey: string): Fields {
     const text = typeof value === "number" || typeof value === "bigint" ? String(value) : JSON.stringify(value);
     const telling = typeof value !== "object" && typeof value !== "boolean";
     const hide = telling && (secret || (typeof value === "string" && isPrivateText(value)));
-    fields[path || "."] = hide
-      ? HIDDEN + createHmac("sha256", hashKey).update(`config ${text}`).digest("hex").slice(0, 32)
-      : text;
+    fields[path || "."] = hide ? HIDDEN + hash(text) : text;
   };
   walk(config, "", false);
   return fields;

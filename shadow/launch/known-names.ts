@@ -1,0 +1,21 @@
+// The values that each key of a selector could match, as far as the config and recent traffic tell.
+import type { Selector } from "../policy.ts";
+import type { Candidate } from "./candidate.ts";
+import { FEATURES } from "./kills.ts";
+import type { Traffic } from "./traffic.ts";
+
+export function knownNames(
+  { site, routes }: { site: string; routes: string[] },
+  candidates: Candidate[],
+  traffic: Traffic,
+): Record<keyof Selector, string[]> {
+  const seen = traffic.seen();
+  return {
+    ...seen,
+    engine: [...new Set([...seen.engine, ...candidates.flatMap(({ ramp }) => ramp?.state.engines ?? [])])],
+    route: routes,
+    shadow: candidates.map(({ config }) => config.name),
+    site: [site],
+    feature: FEATURES,
+  };
+}

@@ -1,0 +1,26 @@
+// What launch control keeps in the data folder.
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { z } from "zod";
+import type { Reason } from "../../analyzers/judge/verdict.ts";
+import { parseObject } from "../../media/json.ts";
+import { savedCandidate } from "./candidate.ts";
+import { isolationReasons } from "./isolation.ts";
+import { killSchema } from "./kills.ts";
+
+export const savedState = z.object({
+  kills: z.array(killSchema),
+  withdrawn: z.array(z.string()),
+  shadows: z.array(z.tuple([z.string(), savedCandidate])),
+});
+export type Saved = z.output<typeof savedState>;
+
+export const stateFileIn = (folder: string): string => join(folder, "launch.json");
+
+/** The engines that a verdict on stored evidence leaves out. `step` is the label of that evidence, if it has one. */
+export async function savedIsolations(folder: string, shadow: string, step: string | undefined): Promise<Reason[]> {
+  // A folder that `serve` never used has no such file.
+  const text = await readFile(stateFileIn(folder), "utf8").catch(() => "");
+  const ramp = new Map(savedState.safeParse(parseObject(text)).data?.shadows).get(shadow)?.ramp;
+  return ramp && (!step || step.startsWith(`${ramp.id}.`)) ? isolationReasons(ramp) : [];
+}
