@@ -4,7 +4,6 @@ import { buildReport } from "../../analyzers/report/build.ts";
 import { reportRequest, type ReportRequest } from "../../analyzers/report/request.ts";
 import type { Report } from "../../analyzers/report/report.ts";
 import { InputError } from "../../media/errors.ts";
-import { savedIsolations } from "../../shadow/launch/saved.ts";
 import { hashCallId } from "../../telemetry/call-hash.ts";
 import { SQL_FORMATS, type Query, type SqlFormat } from "../../telemetry/store/query.ts";
 import type { Store } from "../../telemetry/store/store.ts";
@@ -48,10 +47,6 @@ export async function reportOn(
       route.shadows.map(({ name, judge }) => ({ shadow: name, settings: judge })),
     ),
   });
-  for (const { shadow, step, reasons } of report.verdicts) {
-    // Second, so that it is among the few reasons that are printed.
-    reasons.splice(1, 0, ...(await savedIsolations(config.data, shadow, step)));
-  }
   const { problem } = store.health();
   if (problem !== undefined) report.notes.push(`The latest records may be missing, since the store failed: ${problem}`);
   return report;

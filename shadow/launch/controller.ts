@@ -13,7 +13,7 @@ import { estimateLaunch, type Estimate } from "./estimate.ts";
 import { KillSwitches, silences, touches, unknownParts, type Kill, type Place } from "./kills.ts";
 import { knownNames } from "./known-names.ts";
 import type { Change } from "./ramp.ts";
-import { recallHistory } from "./recall.ts";
+import { recallRoute } from "./recall.ts";
 import { savedState, stateFileIn, type Saved } from "./saved.ts";
 import { formatSelector } from "./selector-text.ts";
 import type { WebhookSettings } from "./settings.ts";
@@ -54,7 +54,6 @@ const TICK_MS = 100;
 /** The most of a hold or a budget that a crash can forget. */
 const SAVE_EVERY_MS = 2000;
 const SAVE_PATIENCE_MS = 1000;
-const MAX_WITHDRAWN = 1000;
 const CONTROLLER: Cause = { actor: "controller" };
 
 export class Controller {
@@ -67,7 +66,6 @@ export class Controller {
   readonly #traffic = new Traffic();
   readonly #candidates = new Map<string, Candidate>();
   readonly #kills = new KillSwitches();
-  #withdrawn: string[] = [];
   #config: ControlConfig;
   #apply: Apply = async () => ({ legsEnded: 0, unconfirmed: 0 });
   #timers: Timer[] = [];
@@ -90,7 +88,7 @@ export class Controller {
     this.audit.webhook = config.webhook;
     const current = (): Saved => ({
       kills: this.kills(),
-      withdrawn: this.#withdrawn,
+      withdrawn: this.#kills.withdrawn,
       shadows: [...this.#candidates].map(([name, candidate]) => [name, candidate.saved()]),
     });
     this.#file = new StateFile(stateFileIn(folder), current, log);
@@ -110,7 +108,11 @@ export class Controller {
       if (this.#file.problem || this.#all().some(({ underWay }) => underWay)) void this.#file.save();
     };
     this.#timers = [this.#clock.after(TICK_MS, tick), this.#clock.every(SAVE_EVERY_MS, save)];
-    await Promise.all(this.#config.routes.map((route) => this.#recall(query, route)));
+    const recall = (route: string): Promise<void> =>
+      recallRoute(query, route, this.#openedAt, this.#traffic, this.#all()).catch((error) =>
+        this.#log.warn({ route, cause: messageOf(error) }, "stored evidence cannot be read, so it starts afresh"),
+      );
+    await Promise.all(this.#config.routes.map(recall));
   }
 
   async close(): Promise<void> {
@@ -123,7 +125,7 @@ export class Controller {
     return {
       shares: Object.fromEntries(this.#all().map((candidate) => [candidate.config.name, candidate.share()])),
       kills: [...this.kills().map(({ selector }) => selector), ...isolations],
-      withdrawn: this.#withdrawn,
+      withdrawn: this.#kills.withdrawn,
     };
   }
 
@@ -151,7 +153,7 @@ export class Controller {
 
   /** Keeps a call from being copied again when it reconnects. */
   withdraw(callHash: string): Promise<Outcome> {
-    this.#withdrawn = [...this.#withdrawn.filter((hash) => hash !== callHash), callHash].slice(-MAX_WITHDRAWN);
+    this.#kills.withdraw(callHash);
     return this.#commit(CONTROLLER, []);
   }
 
@@ -237,7 +239,7 @@ export class Controller {
     try {
       const saved = await this.#file.load(savedState);
       for (const kill of saved?.kills ?? []) this.#kills.add(kill);
-      this.#withdrawn = saved?.withdrawn ?? [];
+      this.#kills.withdrawn = saved?.withdrawn ?? [];
       const shadows = new Map(saved?.shadows);
       for (const config of this.#config.candidates) {
         this.#candidates.set(config.name, new Candidate(config, this.#traffic, shadows.get(config.name)));
@@ -247,15 +249,6 @@ export class Controller {
       this.#log.error({ err: error }, "launch.json cannot be read");
       await this.kill({}, { ...CONTROLLER, reason: "launch.json could not be read, so kills and launches were lost" });
     }
-  }
-
-  async #recall(query: Query, route: string): Promise<void> {
-    const history = recallHistory(query, route, this.#openedAt);
-    const primary = history.then((it) => (this.#traffic.recall(route, it), it.evidence));
-    const candidates = this.#all().filter(({ config }) => config.route === route);
-    await Promise.all([primary, ...candidates.map((it) => it.recall(query, this.#openedAt, primary))]).catch((error) =>
-      this.#log.warn({ route, cause: messageOf(error) }, "stored evidence cannot be read, so it starts afresh"),
-    );
   }
 
   #tick(elapsedMs: number): void {

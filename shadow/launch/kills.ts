@@ -34,8 +34,11 @@ export function silences(selector: Selector, place: Place): boolean {
 }
 
 const MAX_KILLS = 1000;
+const MAX_WITHDRAWN = 1000;
 
 export class KillSwitches {
+  /** The hashes of the latest calls that were taken out of shadowing, oldest first. */
+  withdrawn: string[] = [];
   /** By the selector's text. */
   readonly #kills = new Map<string, Kill>();
 
@@ -51,6 +54,10 @@ export class KillSwitches {
       throw new InputError("too_many_kills", `${MAX_KILLS} kills are in force. Use \`kill all\`, or restore some.`);
     }
     this.#kills.set(text, kill);
+  }
+
+  withdraw(callHash: string): void {
+    this.withdrawn = [...this.withdrawn.filter((hash) => hash !== callHash), callHash].slice(-MAX_WITHDRAWN);
   }
 
   /** Lifts the kill with this text, or every kill for `all`, and returns the texts of those lifted. */

@@ -3,10 +3,24 @@ import { BASELINE_SESSIONS } from "../../analyzers/judge/harm.ts";
 import { readEvidence } from "../../analyzers/stored-evidence.ts";
 import { PRIMARY, type EvidenceRecord } from "../../telemetry/records.ts";
 import type { Query } from "../../telemetry/store/query.ts";
-import { LOOK_BACK_MS, type History } from "./traffic.ts";
+import type { Candidate } from "./candidate.ts";
+import { LOOK_BACK_MS, type History, type Traffic } from "./traffic.ts";
 
 /** Far more than any gate needs. */
 const MOST_RECORDS = 50_000;
+
+/** Gives `traffic`, and those of `candidates` that are on the route, what was stored before `until`. */
+export async function recallRoute(
+  query: Query,
+  route: string,
+  until: number,
+  traffic: Traffic,
+  candidates: Candidate[],
+): Promise<void> {
+  const primary = recallHistory(query, route, until).then((it) => (traffic.recall(route, it), it.evidence));
+  const own = candidates.filter(({ config }) => config.route === route);
+  await Promise.all([primary, ...own.map((it) => it.recall(query, until, primary))]);
+}
 
 /** The latest sessions of a route that began before `until`. */
 export async function recallHistory(query: Query, route: string, until: number): Promise<History> {

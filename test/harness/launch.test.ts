@@ -1,6 +1,9 @@
+import { once } from "node:events";
 import { readFileSync } from "node:fs";
+import { createServer } from "node:http";
+import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { parseAllDocuments } from "yaml";
 import { faults } from "../../pipeline/faults.ts";
 import { until, Workspace } from "../support/cli.ts";
@@ -14,18 +17,21 @@ const ramp = [
   { percent: 100, hold: "100ms", sessions: 10, approval: true },
 ];
 
-async function setUp() {
+async function setUp(shadow = {}, top = {}) {
   const [primary, candidate] = await Promise.all([testPipeline(), testPipeline()]);
   const space = new Workspace();
-  const shadows = [{ name: "next", url: `${candidate.url}/v1/live/sessions`, ramp, judge: { gates } }];
-  space.configure({ routes: [{ name: "voice", protocol: "openai-live", primary: { url: primary.url }, shadows }] });
+  const shadows = [{ name: "next", url: `${candidate.url}/v1/live/sessions`, ramp, judge: { gates }, ...shadow }];
+  space.configure({
+    routes: [{ name: "voice", protocol: "openai-live", primary: { url: primary.url }, shadows }],
+    ...top,
+  });
   return { space, candidate };
 }
 
-/** Makes short calls, six at a time, until the launch is in this phase. */
-async function callUntil({ url, admin }, phase) {
+/** Makes short calls, six at a time, until the launch's phase or the text of its verdict has this in it. */
+async function callUntil({ url, admin }, wanted, headers = {}) {
   const briefCall = async () => {
-    const caller = await dial(url);
+    const caller = await dial(url, "openai-live", headers);
     caller.send({ kind: "start", settings: {} });
     await until(() => caller.all("ready").length > 0);
     await sleep(100);
@@ -33,7 +39,8 @@ async function callUntil({ url, admin }, phase) {
   };
   await until(async () => {
     await Promise.all(Array.from({ length: 6 }, briefCall));
-    return (await admin.get("/api/shadows/next/verdict")).phase === phase;
+    const { phase, text } = await admin.get("/api/shadows/next/verdict");
+    return phase === wanted || text.includes(wanted);
   });
 }
 
@@ -84,4 +91,33 @@ test("the Argo Rollouts example starts a launch, and sees a dead candidate fail 
   await callUntil(serving, "rolled_back");
   expect(verdict.failureCondition).toBe(`result == "${await measure(verdict)}"`);
   expect(await space.run("launch wait next")).toMatchObject({ code: 1, out: expect.stringContaining("setup") });
+});
+
+test("a regional launch is held by quota and stopped by its budget, and a webhook hears of both", async () => {
+  const heard = [];
+  const hook = createServer(async (request, response) => (heard.push(await json(request)), response.end()));
+  await once(hook.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => hook.close().closeAllConnections());
+  const { space, candidate } = await setUp(
+    { ramp: [{ percent: 100, regions: ["eu"] }], launch: { budgetMinutes: 0.5, quotaHold: "1s" } },
+    { webhook: { url: `http://127.0.0.1:${(hook.address() as any).port}` } },
+  );
+  const serving = await space.serve();
+  const from = (region) => dial(serving.url, "openai-live", { "x-client-region": region });
+  await serving.admin.post("/api/shadows/next/start", { reason: "v2" });
+  candidate.setFaults(faults.parse([{ kind: "refuse", status: 429 }]));
+  await callUntil(serving, "refusing sessions for quota", { "x-client-region": "eu" });
+  await until(() => heard.some(({ action }) => action === "held"));
+
+  candidate.setFaults([]);
+  const callers = await Promise.all(Array.from({ length: 20 }, (_, index) => from(index < 15 ? "eu" : "us")));
+  for (const caller of callers) caller.send({ kind: "start", settings: {} });
+  expect(await space.run("launch wait next")).toMatchObject({ code: 3, out: expect.stringContaining("is spent") });
+  expect((await serving.status()).shadows[0]).toMatchObject({ percent: 0 });
+  expect(callers.filter(({ closeCode }) => closeCode)).toEqual([]);
+  await until(() => heard.at(-1).action === "out_of_budget");
+  expect(heard[1]).toMatchObject({ reason: "v2", text: "next started: Step 1 of 1: copying 100% of eu." });
+  const sql = "SELECT DISTINCT region FROM legs WHERE leg = 'next'";
+  const copied = await until(async () => /.*eu.*/s.exec((await serving.admin.post<any>("/api/sql", { sql })).text));
+  expect(copied[0]).not.toContain('"us"');
 });
