@@ -111,7 +111,7 @@ async function assemble(config: Config, onClose: (closer: () => unknown) => void
     ...statusRoutes({ live, controller, workers, store, metrics, activity }),
     ...checkingFirst(drift, launchRoutes(controller)),
     ...knownGoodRoutes(drift),
-    ...callRoutes(workers, controller.audit, callKey, config.data),
+    ...callRoutes(workers, controller, callKey, config.data),
     ...tapRoutes(workers),
     ...reportRoutes({ store, config: () => live.current }),
     { method: "POST", path: "/api/reload", handle: ({ body, actor }) => reload({ actor, ...body(withReason) }) },

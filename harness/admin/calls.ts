@@ -1,6 +1,6 @@
 // Lets the application end the shadowing of one call and erase its recordings, as when its caller withdraws consent.
 import { z } from "zod";
-import type { AuditLog } from "../../shadow/launch/audit.ts";
+import type { Controller } from "../../shadow/launch/controller.ts";
 import { hashCallId } from "../../telemetry/call-hash.ts";
 import { eraseRecordings } from "../../telemetry/recordings/folder.ts";
 import type { Workers } from "../workers.ts";
@@ -11,7 +11,12 @@ const request = withReason.extend({
   id: z.string().min(1).describe("the application's own call id, or a session id"),
 });
 
-export function callRoutes(workers: Workers, audit: AuditLog, callKey: string, dataFolder: string): AdminRoute[] {
+export function callRoutes(
+  workers: Workers,
+  controller: Controller,
+  callKey: string,
+  dataFolder: string,
+): AdminRoute[] {
   return [
     {
       method: "POST",
@@ -19,9 +24,9 @@ export function callRoutes(workers: Workers, audit: AuditLog, callKey: string, d
       async handle({ body, actor }) {
         const { id, reason } = body(request);
         const callHash = hashCallId(callKey, id);
-        const ended = await workers.endShadowing(id, callHash);
+        const [ended] = await Promise.all([workers.endShadowing(id, callHash), controller.withdraw(callHash)]);
         await eraseRecordings(dataFolder, [id, callHash]);
-        audit.record({
+        controller.audit.record({
           actor,
           reason,
           action: "end_shadowing",

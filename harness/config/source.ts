@@ -23,6 +23,7 @@ const SYNTAX_HINTS: Partial<Record<YAMLError["code"], string>> = {
   MULTIPLE_DOCS: "the file holds more than one document; remove the --- line",
   TAB_AS_INDENT: "indent with spaces, not tabs",
   TAG_RESOLVE_FAILED: "a value that starts with ! must be in quotes",
+  MULTILINE_IMPLICIT_KEY: "this is not a key and its value; check the colons, and start comments with #",
   UNEXPECTED_TOKEN: 'unexpected text; check the commas and brackets, and quote any "${NAME}" inside { } or [ ]',
 };
 

@@ -56,7 +56,9 @@ export class Admission {
 
   bar(shadow: ShadowSettings, subject: Subject, engine: string | undefined, nowMs: number): Bar | undefined {
     if (!this.leased(nowMs)) return "no_controller";
-    if (this.killed({ ...subject.selector, shadow: shadow.name, engine })) return "killed";
+    const leg = { ...subject.selector, shadow: shadow.name, engine };
+    // A leg that is not measured has no purpose.
+    if (this.killed(leg) || this.killed({ ...leg, feature: "measure" })) return "killed";
     if (!this.shareOf(shadow.name)?.percent) return "off";
     return rulesAllow(shadow, subject.attributes) && !this.#withdrawn.has(subject.callHash) ? undefined : "rule";
   }

@@ -31,6 +31,7 @@ test("each selector ends the legs that it matches, and `feature=measure` leaves 
     { engine: "e1" },
     { transport: "websocket" },
     { feature: "measure" },
+    { feature: "measure", shadow: "next" },
   ];
   for (const selector of selectors) {
     const caller = await call(url, { "x-client-region": "eu", "x-client-source": "ios" });
