@@ -56,8 +56,8 @@ const session = z.strictObject({
 
 export const loadSettings = z
   .strictObject({
-    url: url.describe("The target. Without a path, the protocol's usual path is used."),
-    protocol: protocolSettings,
+    url: url.describe("The target, here or as --url. Without a path, the protocol's usual path is used."),
+    protocol: protocolSettings.describe("The voice protocol, here or as --protocol, such as openai-realtime."),
     headers: headerSettings.default({}).describe("Sent with every connection."),
     token: tokenSettings.optional().describe("Fetches a token for each connection."),
     session: session.prefault({}).describe("The settings that each session starts with."),
