@@ -15,7 +15,7 @@ import { dialectOf } from "../media/dialects/registry.ts";
 import { messageOf } from "../media/errors.ts";
 import { meterSettings } from "../telemetry/meters/settings.ts";
 import { reportOn } from "./admin/report.ts";
-import { loadSettingsFromFlags } from "./load-flags.ts";
+import { loadSettingsFromFlags } from "./load/scenario.ts";
 import { DESPITE_A_BUSY_MACHINE, type Stack, type StackOptions, startStack } from "./simulation/stack.ts";
 
 /** What the report should find. `silenceMs`, which ends a turn, is the protocol's default. */

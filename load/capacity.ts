@@ -92,6 +92,7 @@ function stageOf({ summary, missed }: Trial, base: LoadSummary | undefined): Cap
 export async function findCapacity(search: Search): Promise<{ capacity: Capacity; summary: LoadSummary | undefined }> {
   const thresholds = { ...DEFAULTS, ...search.thresholds };
   const trials: Trial[] = [];
+  const curve: Point[] = [];
   const bySize = (state: Verdict): Trial[] =>
     trials.filter((trial) => trial.state === state).toSorted((a, b) => a.sessions - b.sessions);
   const worst = (): Trial | undefined => bySize("fail")[0];
@@ -128,6 +129,7 @@ export async function findCapacity(search: Search): Promise<{ capacity: Capacity
     // A void trial is run once more, since a passing disturbance can cause one.
     if (point.state === "void" && trials.at(-1)?.state === "void") limit = "void";
     trials.push({ ...point, summary });
+    curve.push(point);
     search.tried?.(point);
   }
 
@@ -137,7 +139,7 @@ export async function findCapacity(search: Search): Promise<{ capacity: Capacity
     confirmed: best()?.confirming ?? false,
     limit: limit ?? (failed ? "target" : "max"),
     stage: failed && stageOf(failed, best() && bySize("pass")[0]!.summary),
-    curve: trials.map(({ summary: _, ...point }) => point).toSorted((a, b) => a.sessions - b.sessions),
+    curve: curve.toSorted((a, b) => a.sessions - b.sessions),
   };
   return { capacity, summary: (best() ?? trials.at(-1))?.summary };
 }

@@ -77,7 +77,7 @@ function settingsIn({ header, threshold, region, source, audio, ...flags }: Scen
   };
   return Object.fromEntries(
     Object.entries(given).filter(([key, value]) => key in loadSettings.shape && value !== undefined),
-  );
+  ) as JsonObject;
 }
 
 /** The name of a ready scenario stands for its file. `./smoke` is a file of that name. */

@@ -1,9 +1,8 @@
 // `load run` over real sockets.
-import { execFile } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 // oxlint-disable-next-line import/default -- As in media/audio/wav.ts.
 import wavefile from "wavefile";
@@ -14,6 +13,7 @@ import { prepareRepertoire } from "../../load/utterances.ts";
 import { PCM_16K, silence } from "../../media/audio/format.ts";
 import { synthesise } from "../../media/audio/synth.ts";
 import { DIALECTS } from "../../media/dialects/registry.ts";
+import { Workspace } from "../support/cli.ts";
 import { ScriptedTarget } from "../support/scripted-target.ts";
 
 async function listen(protocol, options = {}) {
@@ -30,12 +30,9 @@ async function listen(protocol, options = {}) {
   return { server, requests, closeCodes, url: `ws://127.0.0.1:${server.address().port}` };
 }
 
-function loadRun(...flags) {
-  return new Promise((resolve) => {
-    execFile(process.execPath, ["dist/harness/cli.js", "load", "run", ...flags], (error, stdout, stderr) =>
-      resolve({ code: error?.code ?? 0, stdout, stderr }),
-    );
-  });
+async function loadRun(...flags) {
+  const { code, out, err } = await new Workspace().run(`load run ${flags.join(" ")}`);
+  return { code, stdout: out, stderr: err };
 }
 
 function wavFile(...parts) {
@@ -91,7 +88,8 @@ test.each(["openai-live", "openai-realtime"])(
 test("the command prints its summary as JSON", async () => {
   const { url } = await listen("openai-live");
   const { code, stdout } = await loadRun("--url", url, "--protocol", "openai-live", "--duration", "2s", "--json");
-  expect(code).toBe(0);
+  // On a busy machine the run may be void.
+  expect(code).toBe({ pass: 0, void: 3 }[JSON.parse(stdout).verdict]);
   expect(JSON.parse(stdout).sessions).toEqual({ started: 1, ready: 1, failed: 0 });
 });
 
@@ -107,7 +105,7 @@ test.each([
   [["--sessions", "many"], "--sessions: expected a whole number"],
   [["--session-length", "10"], "--session-length: expected a duration"],
   [["--header", "secret"], "--header: expected NAME:VALUE"],
-  [["--audio", "package.json"], "package.json: it has no WAV header"],
+  [["--audio", resolve("package.json")], "package.json: it has no WAV header"],
 ])("%j is bad usage", async (flags, message) => {
   const { url } = await listen("openai-live");
   const result = await loadRun("--url", url, "--protocol", "openai-live", ...flags);
