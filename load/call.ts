@@ -1,8 +1,9 @@
 // One connection of a simulated caller, above the socket: the protocol's opening and closing, paced audio, measuring.
 import { type AudioFormat, bytesPerMs, FRAME_MS } from "../media/audio/format.ts";
 import type { Timer } from "../media/clock.ts";
+import { DialectClient } from "../media/dialects/client.ts";
 import type { ClientEvent, Echo, ServerEvent } from "../media/dialects/dialect.ts";
-import { readTimingEvent } from "../media/dialects/timing-event.ts";
+import type { Message } from "../media/websocket/assembler.ts";
 import { CLOSE_CODE } from "../media/websocket/frames.ts";
 import { meterServerEvent } from "../telemetry/meters/server-events.ts";
 import type { LegMeter, SessionMeter } from "../telemetry/meters/session.ts";
@@ -39,11 +40,11 @@ export class Call implements Listener {
 
   readonly #options: CallOptions;
   readonly #dialling: Dialling;
+  readonly #client: DialectClient;
   readonly #toolNames = new Map<string, string>();
   #state: "connecting" | "starting" | "talking" | "draining" | "closing" | "ended" = "connecting";
   /** The frame clock while talking; otherwise the deadline of the present state. */
   #timer: Timer | undefined;
-  #outputFormat: AudioFormat;
   #ticks = 0;
   #sentMs = 0;
   #heardMs = 0;
@@ -52,8 +53,13 @@ export class Call implements Listener {
     const { dialect, clock } = options.dialling;
     const { name: protocol, continuous } = dialect;
     this.#options = options;
-    this.#dialling = { ...options.dialling, encoder: dialect.clientEncoder() };
-    this.#outputFormat = options.script.format;
+    this.#client = new DialectClient(dialect, clock, {
+      send: (payload, binary) => this.connection.send(payload, clock.now(), binary),
+      audio: (bytes, format, atMs) => this.#hear(bytes, format, atMs),
+      event: (event, atMs) => this.#handle(event, atMs),
+      timing: (event) => this.leg.timing(event),
+    });
+    this.#dialling = { ...options.dialling, encoder: this.#client.encoder };
     this.leg = options.meter.leg(PRIMARY, { protocol, continuous, step: options.runId }, clock.now());
     const failure: Failure = { end: "setup_timeout", cause: `not ready within ${SETUP_TIMEOUT_MS / 1000} s` };
     this.#setDeadline(SETUP_TIMEOUT_MS, () => this.fail(failure));
@@ -73,16 +79,9 @@ export class Call implements Listener {
     this.leave("clean");
   }
 
-  received(buffer: Buffer, start: number, end: number, arrivedMs: number): void {
-    const { dialect } = this.#dialling;
-    const audio = dialect.readAudio("out", buffer, start, end);
-    if (audio) return this.#hear(audio, arrivedMs);
-    const payload = buffer.subarray(start, end);
-    const timing = readTimingEvent(payload);
-    if (timing) return this.leg.timing(timing);
-    const message = dialect.parse(payload);
-    if (!message) return this.fail({ end: "rubbish", cause: `sent a message that is not ${dialect.name}` });
-    for (const event of dialect.decodeServer(message)) if (this.#state !== "ended") this.#handle(event, arrivedMs);
+  received(message: Message, arrivedMs: number): void {
+    if (this.#client.receive(message, arrivedMs)) return;
+    this.fail({ end: "rubbish", cause: `sent a message that is not ${this.#dialling.dialect.name}` });
   }
 
   closed(code: number): void {
@@ -97,14 +96,11 @@ export class Call implements Listener {
 
   /** False if the dialect has no message for the event. */
   send(event: ClientEvent): boolean {
-    const { dialect, encoder, clock } = this.#dialling;
-    const messages = encoder.encode(event);
-    for (const message of messages) this.connection.send(dialect.serialize(message), clock.now());
-    if (event.kind === "tool_result") {
-      this.leg.toolAnswered(this.#toolNames.get(event.callId) ?? "", false, clock.now());
-      this.#toolNames.delete(event.callId);
-    }
-    return messages.length > 0;
+    if (event.kind !== "tool_result") return this.#client.send(event);
+    const name = this.#toolNames.get(event.callId) ?? "";
+    this.#toolNames.delete(event.callId);
+    this.leg.toolAnswered(name, false, this.#dialling.clock.now());
+    return this.#client.send({ ...event, name });
   }
 
   /** A clean exit is as polite as the state allows. Idempotent. */
@@ -134,15 +130,14 @@ export class Call implements Listener {
     if (++this.#ticks % TICKS_PER_METER_TICK === 0) meter.tick(dueMs);
   };
 
-  #hear(audio: Uint8Array, arrivedMs: number): void {
-    this.leg.received(audio, this.#outputFormat, arrivedMs, undefined);
-    this.#heardMs += audio.length / bytesPerMs(this.#outputFormat);
-    if (this.#state === "talking") this.#options.script.hear(audio, this.#outputFormat, arrivedMs);
+  #hear(audio: Uint8Array, format: AudioFormat, arrivedMs: number): void {
+    this.leg.received(audio, format, arrivedMs, undefined);
+    this.#heardMs += audio.length / bytesPerMs(format);
+    if (this.#state === "talking") this.#options.script.hear(audio, format, arrivedMs);
     else if (this.#state === "draining" && !this.#missingFrames()) this.#close();
   }
 
   #handle(event: ServerEvent, nowMs: number): void {
-    if (event.kind === "audio") return this.#hear(event.audio, nowMs);
     if (isExpiry(event)) return this.#expire();
     meterServerEvent(this.leg, event, nowMs);
     if (event.kind === "tool_call") this.#toolNames.set(event.callId, event.name);
@@ -150,7 +145,6 @@ export class Call implements Listener {
     switch (event.kind) {
       case "ready":
       case "updated":
-        this.#outputFormat = event.outputFormat;
         if (this.#state === "starting") this.#begin(event, nowMs);
         return;
       case "error":
@@ -192,7 +186,8 @@ export class Call implements Listener {
 
   #close(): void {
     this.#beginClosing();
-    if (!this.send({ kind: "close" })) this.connection.close();
+    this.send({ kind: "close" });
+    if (!this.#dialling.dialect.reports.includes("closed")) this.connection.close();
   }
 
   #beginClosing(): void {
@@ -212,6 +207,7 @@ export class Call implements Listener {
     if (this.#state === "ended") return;
     this.#state = "ended";
     this.#timer?.cancel();
+    this.#client.close();
     if (how === "halfOpen") this.connection.abandon();
     else this.connection.destroy(how === "reset");
     const { meter, tally, ended } = this.#options;

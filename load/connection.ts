@@ -2,6 +2,7 @@
 import type { Clock } from "../media/clock.ts";
 import type { ClientEvent, Dialect, Encoder } from "../media/dialects/dialect.ts";
 import type { Random } from "../media/random.ts";
+import type { Message } from "../media/websocket/assembler.ts";
 import type { LegMeter } from "../telemetry/meters/session.ts";
 import type { LegEnd } from "../telemetry/records.ts";
 import type { Network } from "./network.ts";
@@ -15,7 +16,7 @@ export interface Failure {
 
 /** `dueMs` is when a thing was due to leave, so that the sender's own lag is not added to a simulated delay. */
 export interface Connection {
-  send(message: Buffer, dueMs: number): void;
+  send(message: Buffer, dueMs: number, binary: boolean): void;
   /** `audio` does not change afterwards. */
   sendAudio(audio: Buffer, dueMs: number): void;
   /** Begins the closing handshake, after all that was sent. */
@@ -32,7 +33,7 @@ export interface Listener {
   readonly leg: LegMeter;
   opened(nowMs: number): void;
   /** One message, in a buffer that is reused once this returns. */
-  received(buffer: Buffer, start: number, end: number, arrivedMs: number): void;
+  received(message: Message, arrivedMs: number): void;
   closed(code: number): void;
   fail(failure: Failure): void;
 }

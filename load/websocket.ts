@@ -4,7 +4,7 @@ import type { Socket } from "node:net";
 import { TLSSocket } from "node:tls";
 import type { Timer } from "../media/clock.ts";
 import { MIB } from "../media/units.ts";
-import { MessageAssembler } from "../media/websocket/assembler.ts";
+import { type Message, MessageAssembler } from "../media/websocket/assembler.ts";
 import { type Bytes, bytesOf, CLOSE_CODE, closeCodeOf, encodeClose, encodeFrame } from "../media/websocket/frames.ts";
 import { type Frame, frameInPlace, isControl, MAX_HEADER_BYTES, OPCODE, payloadOf } from "../media/websocket/frames.ts";
 import { type Dial, dial } from "../media/websocket/handshake.ts";
@@ -22,8 +22,8 @@ const MAX_ENGINE_LENGTH = 64;
 /** Where each audio message is written and masked. */
 let scratch = bytesOf(Buffer.allocUnsafeSlow(16 * 1024));
 
-/** Bytes, or a rare step such as a close that must keep its place among them. */
-type Item = Buffer | ((dueMs: number) => void);
+/** Something rare, such as a close, that must keep its place among the messages. */
+type Step = (dueMs: number) => void;
 
 class WebSocketConnection implements Connection {
   readonly #listener: Listener;
@@ -32,8 +32,8 @@ class WebSocketConnection implements Connection {
   readonly #assembler = new MessageAssembler();
   readonly #pinger = new Pinger();
   /** Both are absent without a simulated network. */
-  readonly #up: Link<Item> | undefined;
-  readonly #down: Link<Item> | undefined;
+  readonly #up: Link<Buffer | Step> | undefined;
+  readonly #down: Link<Message | Step> | undefined;
   readonly #dialTimer: Timer;
   #dial: Dial | undefined;
   #socket: Socket | undefined;
@@ -50,15 +50,15 @@ class WebSocketConnection implements Connection {
     const path = network && new Path(network, clock, random);
     this.#up = path?.link((item, dueMs) => (typeof item === "function" ? item(dueMs) : this.#write(item)));
     this.#down = path?.link((item, dueMs) =>
-      typeof item === "function" ? item(dueMs) : listener.received(item, 0, item.length, dueMs),
+      typeof item === "function" ? item(dueMs) : listener.received(item, dueMs),
     );
     // The round trips of TCP and TLS, and the request's way there.
     const handshakeMs = (network?.roundTripMs ?? 0) * (url.protocol === "wss:" ? 2.5 : 1.5);
     this.#dialTimer = clock.after(handshakeMs, () => this.#connect());
   }
 
-  send(message: Buffer, dueMs: number): void {
-    this.#sendFrame(encodeFrame(this.#opcode, message, true), dueMs);
+  send(message: Buffer, dueMs: number, binary: boolean): void {
+    this.#sendFrame(encodeFrame(binary ? OPCODE.binary : OPCODE.text, message, true), dueMs);
   }
 
   sendAudio(audio: Buffer, dueMs: number): void {
@@ -138,9 +138,9 @@ class WebSocketConnection implements Connection {
     if (isControl(frame.opcode)) return this.#readControl(bytes, frame);
     const message = this.#assembler.add(bytes, frame);
     if (!message) return;
-    const { buffer, start, end } = message;
-    if (this.#down) this.#down.send(Buffer.from(buffer.subarray(start, end)), nowMs);
-    else this.#listener.received(buffer, start, end, nowMs);
+    if (!this.#down) return this.#listener.received(message, nowMs);
+    const { buffer, start, end, text } = message;
+    this.#down.send({ buffer: Buffer.from(buffer.subarray(start, end)), start: 0, end: end - start, text }, nowMs);
   }
 
   #readControl(bytes: Bytes, frame: Frame): void {

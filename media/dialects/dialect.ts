@@ -1,5 +1,6 @@
 // What every voice protocol provides: wire messages to neutral events and back.
 // Decoders copy by allow-list, so an event holds nothing but the fields named in events.ts.
+import type { Converter } from "../audio/convert.ts";
 import type { AudioFormat } from "../audio/format.ts";
 import type { JsonObject } from "../json.ts";
 import type { ClientEvent, ServerEvent, SessionSettings } from "./events.ts";
@@ -13,11 +14,16 @@ export type Direction = "in" | "out";
 export interface Encoder<Event> {
   /** No message if the dialect cannot say it; several if it takes several. */
   encode(event: Event): JsonObject[];
-  /** The exact size of the message that `writeAudio` would now write for so many bytes of audio. */
-  audioMessageBytes(audioBytes: number): number;
+  /** The room that `writeAudio` now needs for so many bytes of audio. Exact, where the size can be known ahead. */
+  audioMessageBytes(audioBytes: number, format?: AudioFormat): number;
   /** Writes a whole audio message at `offset` and returns where it ends. A turn-based server starts a reply first. */
-  writeAudio(audio: Buffer, target: Buffer, offset: number): number;
+  writeAudio(audio: Buffer, target: Buffer, offset: number, format?: AudioFormat): number;
+  /** Frees a codec, which the garbage collector cannot. */
+  close?(): void;
 }
+
+/** What some protocols' backends cannot send. Without `ready` and `updated`, settings apply as soon as they are sent. */
+export type Report = Extract<ServerEvent["kind"], "ready" | "updated" | "audio" | "error" | "closed">;
 
 export interface Dialect {
   readonly name: string;
@@ -28,8 +34,17 @@ export interface Dialect {
   readonly speaksFirst: "client" | "server";
   /** Whether messages travel in binary WebSocket frames. */
   readonly binary: boolean;
-  /** The audio formats that it can carry, the default first. */
+  /** Only audio does; all else travels in text frames. */
+  readonly textControl?: boolean;
+  readonly reports: readonly Report[];
+  /** The formats in which it can carry the caller's audio, the default first. */
   readonly formats: readonly [AudioFormat, ...AudioFormat[]];
+  /** The backend's audio, unless a session or a message says otherwise. */
+  readonly outputFormat: AudioFormat;
+  /** Each audio message names its format, and `writeAudio` takes any PCM format. */
+  readonly labelsAudio?: boolean;
+  /** `writeAudio` must be given 20 ms at a time. */
+  readonly framed?: boolean;
   /** Whether instructions, voice and formats stay as `start` set them. */
   readonly fixedAtStart: boolean;
 
@@ -38,9 +53,11 @@ export interface Dialect {
 
   /**
    * The audio of an unmasked message, if the whole message is exactly an audio message; otherwise use `parse`.
-   * The result is a view of scratch memory that all dialects share, valid until the next call.
+   * The format is the session's. The result is a view of scratch memory that all dialects share, valid until the next call.
    */
   readAudio(direction: Direction, payload: Buffer, start: number, end: number): Buffer | undefined;
+  /** For compressed audio: turns one connection's packets, as `readAudio` and the decoders give them, into PCM. */
+  decompressor?(direction: Direction): Converter | undefined;
 
   /** Absent if the bytes are no message of this protocol. */
   parse(payload: Buffer): JsonObject | undefined;

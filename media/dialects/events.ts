@@ -8,6 +8,8 @@ export interface FunctionTool {
   description?: string;
   parameters?: JsonObject;
   strict?: boolean;
+  /** The declaration as the dialect that read it would write it, where that says more. */
+  native?: JsonObject;
 }
 
 export type ToolChoice = "auto" | "none" | "required" | { name: string };
@@ -26,6 +28,8 @@ export interface ReplySettings {
   native?: JsonObject;
   /** What the decoder left out, as fixed tokens such as `hosted_tool`. */
   removed?: string[];
+  /** The dotted names behind the token `unlisted_field`. They come from outside, so they are never labels. */
+  unlisted?: string[];
 }
 
 export interface SessionSettings extends ReplySettings {
@@ -44,6 +48,8 @@ export interface SessionSettings extends ReplySettings {
   delegateInstructions?: string;
   /** The session evaluates Decisions questions. Encoders ignore it. */
   decisions?: boolean;
+  /** The application's own values for the call. A shadow gets those that its `forward.parameters` lists. */
+  parameters?: Record<string, string>;
 }
 
 export interface ToolCall {
@@ -57,36 +63,51 @@ export interface ToolCall {
 interface Audio {
   kind: "audio";
   audio: Uint8Array;
+  /** Present if the message names one. */
+  format?: AudioFormat;
 }
 
 /** `other` is known to the protocol and has no neutral meaning. `unknown` is not known, or is malformed. */
 type Undecoded = { kind: "other" } | { kind: "unknown" };
 
-export type ClientEvent = { eventId?: string } & (
-  | { kind: "start"; settings: SessionSettings }
-  | { kind: "update"; settings: SessionSettings }
-  | Audio
-  | { kind: "mute"; muted: boolean }
-  /** A message for the conversation. `parts` is its wire content, when that holds inline audio or images. */
-  | ({ kind: "text"; itemId?: string; parts?: JsonObject[] } & TextMessage)
-  /** Guidance, silent context, or something to say. With `delegationId` it answers a client delegation. */
-  | { kind: "context"; channel: "instructions" | "thinking" | "commentary"; text: string; delegationId?: string }
-  | { kind: "commit" }
-  /** Discards the audio that has not been committed. */
-  | { kind: "clear" }
-  /** An `outOfBand` reply stays out of the conversation, and may run beside another. */
-  | { kind: "respond"; settings?: ReplySettings; outOfBand?: boolean }
-  | { kind: "cancel" }
-  | { kind: "truncate"; itemId: string; audioEndMs: number }
-  | { kind: "delete"; itemId: string }
-  /** A past call that the client puts in the history. */
-  | ({ kind: "tool_call" } & ToolCall)
-  | { kind: "tool_result"; callId: string; output: string }
-  /** An allow-listed message that only its own dialect understands. */
-  | { kind: "native"; message: JsonObject; needsDecisions?: boolean }
-  | { kind: "close" }
-  | Undecoded
-);
+export type ClientEvent = { eventId?: string } &
+  /** Comes before `start`, and says nothing about the call. */
+  (
+    | { kind: "preamble" }
+    | { kind: "start"; settings: SessionSettings }
+    | { kind: "update"; settings: SessionSettings }
+    | Audio
+    /** What the caller is hearing, which a fork of a phone call carries beside the caller's own audio. */
+    | { kind: "heard"; audio: Uint8Array }
+    /** The audio before the backend's `mark` has been played, or cleared. */
+    | { kind: "played"; name: string }
+    | { kind: "mute"; muted: boolean }
+    /** A message for the conversation. `parts` is its wire content, when that holds inline audio or images. */
+    | ({
+        kind: "text";
+        itemId?: string;
+        parts?: JsonObject[];
+        /** The backend replies to it without a `respond`. */
+        prompts?: boolean;
+      } & TextMessage)
+    /** Guidance, silent context, or something to say. With `delegationId` it answers a client delegation. */
+    | { kind: "context"; channel: "instructions" | "thinking" | "commentary"; text: string; delegationId?: string }
+    | { kind: "commit" }
+    /** Discards the audio that has not been committed. */
+    | { kind: "clear" }
+    /** An `outOfBand` reply stays out of the conversation, and may run beside another. */
+    | { kind: "respond"; settings?: ReplySettings; outOfBand?: boolean }
+    | { kind: "cancel" }
+    | { kind: "truncate"; itemId: string; audioEndMs: number }
+    | { kind: "delete"; itemId: string }
+    /** A past call that the client puts in the history. */
+    | ({ kind: "tool_call" } & ToolCall)
+    | { kind: "tool_result"; callId: string; output: string; name?: string }
+    /** An allow-listed message that only its own dialect understands. */
+    | { kind: "native"; message: JsonObject; needsDecisions?: boolean }
+    | { kind: "close" }
+    | Undecoded
+  );
 
 /** The settings in force. A format that the server did not state is the dialect's default. */
 export interface Echo {
@@ -117,6 +138,8 @@ export type ServerEvent = { clientEventId?: string } & (
   | { kind: "speech_started"; atMs?: number }
   | { kind: "speech_stopped"; atMs?: number }
   | { kind: "reply_started" }
+  /** Asks to be told, with `played`, when the audio so far has been heard. */
+  | { kind: "mark"; name: string }
   /** Decoded with the id of the item that holds the reply's audio, which `truncate` needs. */
   | { kind: "reply_audio_item"; itemId: string }
   | { kind: "reply_done"; interrupted: boolean; usage?: Usage }

@@ -1,6 +1,6 @@
 // An engine whose model runs elsewhere, behind any dialect. Each session is one connection to it.
 import { createConverter, type Converter } from "../../media/audio/convert.ts";
-import { FRAME_MS, sameFormat, silence } from "../../media/audio/format.ts";
+import { type AudioFormat, FRAME_MS, sameFormat, silence } from "../../media/audio/format.ts";
 import { SpeechDetector } from "../../media/audio/speech.ts";
 import type { Dialect, Echo, ServerEvent, SessionSettings } from "../../media/dialects/dialect.ts";
 import { dialectOf } from "../../media/dialects/registry.ts";
@@ -42,7 +42,7 @@ class RemoteSession implements EngineSession {
   /** Context that the model has not been sent yet. */
   readonly #unsent: Message[] = [];
   /** Present once the model has said which formats it uses. */
-  #converters: { up: Converter; down: Converter } | undefined;
+  #converters: { up: Converter; down: Converter; downFrom: AudioFormat } | undefined;
   #live = false;
   #atMs = 0;
   #muteForMs = 0;
@@ -59,6 +59,7 @@ class RemoteSession implements EngineSession {
     const headers = call.shadow ? { ...settings.headers, "x-understudy-shadow": "1" } : settings.headers;
     this.#link = new Link(settings.url, headers, this.#dialect, {
       opened: () => this.#link.send({ kind: "start", settings: this.#sessionSettings(settings) }),
+      audio: (bytes, format) => this.#hear(bytes, format),
       event: (event) => this.#receive(event),
       failed: (reason) => emit({ type: "failed", reason }),
     });
@@ -159,16 +160,25 @@ class RemoteSession implements EngineSession {
     };
   }
 
+  #hear(bytes: Uint8Array, format: AudioFormat): void {
+    const converters = this.#converters;
+    this.#muteForMs = 0;
+    if (!converters) return;
+    if (!sameFormat(format, converters.downFrom)) {
+      converters.down.close();
+      Object.assign(converters, { down: createConverter(format, this.#call.output), downFrom: format });
+    }
+    this.#playout.push(Buffer.from(converters.down.convert(bytes)));
+  }
+
   #receive(event: ServerEvent): void {
     switch (event.kind) {
       case "ready":
       case "updated":
         if (event.kind === "updated" || this.#dialect.speaksFirst === "client") this.#begin(event);
         return;
-      case "audio":
-        this.#muteForMs = 0;
-        if (this.#converters) this.#playout.push(Buffer.from(this.#converters.down.convert(event.audio)));
-        return;
+      case "reply_done":
+        return event.interrupted ? this.#playout.clear() : undefined;
       case "speech_started":
         return this.#playout.clear();
       case "transcript":
@@ -195,6 +205,7 @@ class RemoteSession implements EngineSession {
     this.#converters ??= {
       up: createConverter(this.#call.input, inputFormat),
       down: createConverter(outputFormat, this.#call.output),
+      downFrom: outputFormat,
     };
     this.prefill([]);
   }

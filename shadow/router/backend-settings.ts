@@ -16,5 +16,10 @@ const headerValue = z
 export const backend = {
   headers: z.record(headerName, headerValue).default({}).describe("Headers to add to each request."),
   caFile: z.string().optional().describe("A PEM file of certificate authorities to trust instead of the usual ones."),
+  twilioAuthToken: z
+    .string()
+    .min(1)
+    .optional()
+    .describe("Signs the request for this backend's own URL, as Twilio would."),
   engineHeader: headerName.default("x-engine-id").describe("The response header that names the engine."),
 };

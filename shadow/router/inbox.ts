@@ -1,5 +1,8 @@
 // Decodes one connection's messages, in order. Small ones are handled at once. A large one is decoded off the media
 // loop and handed over in slices, and what follows it waits its turn.
+import type { Converter } from "../../media/audio/convert.ts";
+import type { AudioFormat } from "../../media/audio/format.ts";
+import { audioIn } from "../../media/dialects/common.ts";
 import type { Dialect, Direction } from "../../media/dialects/dialect.ts";
 import { dialectOf, type Protocol } from "../../media/dialects/registry.ts";
 import type { Message } from "../../media/websocket/assembler.ts";
@@ -8,8 +11,8 @@ import type { LargeDecoder } from "./large-decoder.ts";
 import type { LoopTurns } from "./read-budget.ts";
 
 export interface InboxHandler<Event> {
-  /** `bytes` is reused once this returns. `forwardMs` is what forwarding it took. */
-  audio(bytes: Uint8Array, readMs: number, forwardMs: number): void;
+  /** `bytes` is reused once this returns. `forwardMs` is what forwarding it took. `format` is the message's own. */
+  audio(bytes: Uint8Array, readMs: number, forwardMs: number, format?: AudioFormat): void;
   event(event: Event, readMs: number): void;
   /** The message was not of this protocol at all. */
   unparsed(readMs: number): void;
@@ -29,6 +32,7 @@ export class Inbox<D extends Direction> {
   readonly #protocol: Protocol;
   readonly #dialect: Dialect;
   readonly #direction: D;
+  readonly #decompressor: Converter | undefined;
   readonly #helpers: { decoder: LargeDecoder; turns: LoopTurns };
   readonly #handler: InboxHandler<EventsBy[D]>;
   /** Each step calls `next` when the one after it may run. The first is the one in progress. */
@@ -44,14 +48,16 @@ export class Inbox<D extends Direction> {
     this.#protocol = protocol;
     this.#dialect = dialectOf(protocol);
     this.#direction = direction;
+    this.#decompressor = this.#dialect.decompressor?.(direction);
     this.#helpers = helpers;
     this.#handler = handler;
   }
 
-  add({ buffer, start, end }: Message, readMs: number, forwardMs: number): void {
+  add(message: Message, readMs: number, forwardMs: number): void {
+    const { buffer, start, end, text } = message;
     if (this.#closed) return;
-    if (this.#steps.length === 0 && end - start <= LARGE_BYTES) this.#handle(buffer, start, end, readMs, forwardMs);
-    else this.#defer(new Uint8Array(buffer.subarray(start, end)), readMs, forwardMs);
+    if (this.#steps.length === 0 && end - start <= LARGE_BYTES) this.#handle(message, readMs, forwardMs);
+    else this.#defer(new Uint8Array(buffer.subarray(start, end)), text, readMs, forwardMs);
   }
 
   /** Runs `done` once every message added so far has been handled. */
@@ -64,33 +70,44 @@ export class Inbox<D extends Direction> {
   }
 
   close(): void {
+    if (!this.#closed) this.#decompressor?.close();
     this.#closed = true;
     this.#steps = [];
     this.queuedBytes = 0;
   }
 
-  #handle(buffer: Buffer, start: number, end: number, readMs: number, forwardMs: number): void {
-    const audio = this.#dialect.readAudio(this.#direction, buffer, start, end);
-    if (audio) return this.#handler.audio(audio, readMs, forwardMs);
-    const events = decode(this.#dialect, this.#direction, buffer.subarray(start, end));
+  #audio(bytes: Uint8Array, readMs: number, forwardMs: number, format?: AudioFormat): void {
+    if (this.#closed) return;
+    const audio = this.#decompressor?.convert(bytes) ?? bytes;
+    if (audio.length > 0) this.#handler.audio(audio, readMs, forwardMs, format);
+    else if (bytes.length > 0) this.#handler.unparsed(readMs);
+  }
+
+  #handle(message: Message, readMs: number, forwardMs: number): void {
+    const audio = audioIn(this.#dialect, this.#direction, message);
+    if (audio) return this.#audio(audio, readMs, forwardMs);
+    const events = decode(this.#dialect, this.#direction, message.buffer.subarray(message.start, message.end));
     for (const piece of this.#pieces(events, readMs, forwardMs)) piece();
   }
 
-  #defer(payload: Uint8Array<ArrayBuffer>, readMs: number, forwardMs: number): void {
+  #defer(payload: Uint8Array<ArrayBuffer>, text: boolean | undefined, readMs: number, forwardMs: number): void {
     const { length } = payload;
     this.#enqueue(ENTRY_BYTES + length, (next) => {
       if (length <= LARGE_BYTES) {
-        this.#handle(Buffer.from(payload.buffer), 0, length, readMs, forwardMs);
+        this.#handle({ buffer: Buffer.from(payload.buffer), start: 0, end: length, text }, readMs, forwardMs);
         return next();
       }
-      this.#helpers.decoder.decode(this.#protocol, this.#direction, payload, (events) => {
-        const pieces = this.#pieces(events, readMs, forwardMs);
-        const handOver = (): void => {
-          pieces.shift()?.();
-          this.#later(pieces.length > 0 ? handOver : next);
-        };
-        this.#later(handOver);
-      });
+      this.#helpers.decoder.decode(
+        { protocol: this.#protocol, direction: this.#direction, payload, text },
+        (events) => {
+          const pieces = this.#pieces(events, readMs, forwardMs);
+          const handOver = (): void => {
+            pieces.shift()?.();
+            this.#later(pieces.length > 0 ? handOver : next);
+          };
+          this.#later(handOver);
+        },
+      );
     });
   }
 
@@ -101,7 +118,7 @@ export class Inbox<D extends Direction> {
       if (event.kind !== "audio") return () => handler.event(event, readMs);
       return Array.from({ length: Math.ceil(event.audio.length / SLICE_BYTES) }, (_, index) => {
         const slice = event.audio.subarray(index * SLICE_BYTES, (index + 1) * SLICE_BYTES);
-        return () => handler.audio(slice, readMs, forwardMs);
+        return () => this.#audio(slice, readMs, forwardMs, event.format);
       });
     });
   }

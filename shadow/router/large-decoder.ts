@@ -1,7 +1,6 @@
 // Decodes large messages in a thread, started on first need: parsing 11 MiB of JSON can block a loop for a second.
 import { Worker } from "node:worker_threads";
 import type { Direction } from "../../media/dialects/dialect.ts";
-import type { Protocol } from "../../media/dialects/registry.ts";
 import { entryPath } from "../../media/entry.ts";
 import type { DecodeRequest } from "./decode-thread.ts";
 import type { EventsBy } from "./decode.ts";
@@ -11,16 +10,14 @@ export class LargeDecoder {
   /** The thread answers in the order it was asked. */
   readonly #waiting: ((events: never[] | undefined) => void)[] = [];
 
-  /** Takes `payload` over. If the thread dies, its messages count as not parsing. */
+  /** Takes the payload over. If the thread dies, its messages count as not parsing. */
   decode<D extends Direction>(
-    protocol: Protocol,
-    direction: D,
-    payload: Uint8Array<ArrayBuffer>,
+    request: DecodeRequest & { direction: D },
     done: (events: EventsBy[D][] | undefined) => void,
   ): void {
     this.#waiting.push(done);
     this.#thread ??= this.#start();
-    this.#thread.postMessage({ protocol, direction, payload } satisfies DecodeRequest, [payload.buffer]);
+    this.#thread.postMessage(request, [request.payload.buffer]);
   }
 
   async close(): Promise<void> {

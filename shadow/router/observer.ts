@@ -133,12 +133,14 @@ export class Observer implements RelayObserver {
     }
   }
 
-  #holdMessage(from: Party, { buffer, start, end }: Message, readMs: number, writtenMs: number): void {
+  #holdMessage(from: Party, { buffer, start, end, text }: Message, readMs: number, writtenMs: number): void {
     const copy = Buffer.copyBytesFrom(buffer, start, end - start);
-    this.#tell((watch) => watch.message(from, { buffer: copy, start: 0, end: copy.length }, readMs, writtenMs));
+    this.#tell((watch) => watch.message(from, { buffer: copy, start: 0, end: copy.length, text }, readMs, writtenMs));
     this.#countHeld(copy.length);
     if (from !== "caller" || this.identity) return;
-    this.#identify(copy.length <= LARGE_BYTES ? dialectOf(this.#arrival.route.protocol).parse(copy) : undefined);
+    const dialect = dialectOf(this.#arrival.route.protocol);
+    const first = copy.length <= LARGE_BYTES ? dialect.parse(copy) : undefined;
+    if (!first || dialect.decodeClient(first)[0]?.kind !== "preamble") this.#identify(first);
   }
 
   #countHeld(bytes: number): void {

@@ -1,5 +1,6 @@
 // Measures what passes between the caller and the primary, and hands it on to the session's shadows.
 import type { AudioFormat } from "../../media/audio/format.ts";
+import { impliedEcho } from "../../media/dialects/common.ts";
 import type { ClientEvent, Dialect, ServerEvent } from "../../media/dialects/dialect.ts";
 import { BoundedList } from "../../media/dialects/guard/bounded-list.ts";
 import { dialectOf, type Protocol } from "../../media/dialects/registry.ts";
@@ -44,15 +45,20 @@ export class PrimaryLeg {
     this.#services = services;
     this.#dialect = dialectOf(protocol);
     this.#meter = meter;
-    this.#inputFormat = this.#outputFormat = this.#dialect.formats[0];
+    this.#inputFormat = this.#dialect.formats[0];
+    this.#outputFormat = this.#dialect.outputFormat;
     this.#caller = new Inbox(protocol, "in", services, {
-      audio: (bytes, readMs, forwardMs) => this.audio("caller", bytes, this.#inputFormat, readMs, forwardMs),
+      audio: (bytes, readMs, forwardMs, format = this.#inputFormat) => {
+        if (!this.#ready) this.#imply("ready", readMs);
+        this.audio("caller", bytes, format, readMs, forwardMs);
+      },
       event: (event, readMs) => this.fromCaller(event, readMs),
       unparsed: (readMs) => this.fromCaller({ kind: "unknown" }, readMs),
       failed,
     });
     this.#primary = new Inbox(protocol, "out", services, {
-      audio: (bytes, readMs, forwardMs) => this.audio("primary", bytes, this.#outputFormat, readMs, forwardMs),
+      audio: (bytes, readMs, forwardMs, format = this.#outputFormat) =>
+        this.audio("primary", bytes, format, readMs, forwardMs),
       event: (event, readMs) => this.fromPrimary(event, readMs),
       unparsed: (readMs) => meter.error("unparsed_message", readMs),
       failed,
@@ -103,11 +109,15 @@ export class PrimaryLeg {
       if (call) this.#meter.toolAnswered(call.name, false, readMs);
     } else if (event.kind === "context" && event.delegationId) {
       this.#meter.delegationAnswered(readMs);
+    } else if (event.kind === "heard") {
+      this.audio("primary", event.audio, this.#outputFormat, readMs, undefined);
     } else if (event.kind === "close") {
       this.#meter.closing(readMs);
     }
     for (const shadow of this.#options.shadows()) shadow.fromCaller(event, readMs);
-    this.#options.recording?.fromCaller(event, readMs);
+    if (event.kind !== "heard") this.#options.recording?.fromCaller(event, readMs);
+    if (event.kind === "start" || event.kind === "update")
+      this.#imply(event.kind === "start" ? "ready" : "updated", readMs);
   }
 
   fromPrimary(event: ServerEvent, readMs: number): void {
@@ -126,5 +136,10 @@ export class PrimaryLeg {
     }
     for (const shadow of this.#options.shadows()) shadow.fromPrimary(event, readMs);
     this.#options.recording?.fromPrimary(event, readMs);
+  }
+
+  #imply(kind: "ready" | "updated", readMs: number): void {
+    const echo = impliedEcho(this.#dialect, kind);
+    if (echo) this.fromPrimary(echo, readMs);
   }
 }

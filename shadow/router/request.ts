@@ -21,9 +21,9 @@ export function cookieOf({ headers }: CallerRequest, name: string): string | und
   return pairs?.find((pair) => pair.startsWith(`${name}=`))?.slice(name.length + 1);
 }
 
-/** The route with the longest prefix that matches whole path segments. */
+/** The route with the longest prefix that matches whole path segments. Google's client doubles the first slash. */
 export function routeFor(routes: readonly RouteSettings[], path: string): RouteSettings | undefined {
   return routes
-    .filter((route) => usesPath(route) && `${path}/`.startsWith(route.path.replace(/\/?$/, "/")))
+    .filter((route) => usesPath(route) && `${path.replace(/^\/+/, "/")}/`.startsWith(route.path.replace(/\/?$/, "/")))
     .sort((a, b) => b.path.length - a.path.length)[0];
 }

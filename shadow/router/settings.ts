@@ -16,6 +16,10 @@ const forward = z.strictObject({
   query: z.array(z.string()).optional().describe("By default `model`, if the shadow speaks the route's protocol."),
   cookies: z.array(z.string()).default([]),
   subprotocols: z.array(z.string()).default([]),
+  parameters: z
+    .array(z.string())
+    .default([])
+    .describe("Twilio's custom parameters. One that holds an id never passes."),
 });
 
 /** The share of sessions that a shadow gets is launch control's setting, added to these. */

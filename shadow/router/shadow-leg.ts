@@ -1,9 +1,11 @@
 // One session's copy in one shadow: joins the guard, the feed and the meter to the link, and decides how it ends.
 import type { IncomingMessage } from "node:http";
 import { bytesPerMs, silence, type AudioFormat } from "../../media/audio/format.ts";
+import { impliedEcho } from "../../media/dialects/common.ts";
 import type { ClientEvent, Dialect, ServerEvent } from "../../media/dialects/dialect.ts";
 import { Guard } from "../../media/dialects/guard/guard.ts";
-import { DIALECTS, type DialectName } from "../../media/dialects/registry.ts";
+import { Playback } from "../../media/dialects/playback.ts";
+import { dialectOf, type Protocol } from "../../media/dialects/registry.ts";
 import type { JsonObject } from "../../media/json.ts";
 import { MIB } from "../../media/units.ts";
 import type { Message } from "../../media/websocket/assembler.ts";
@@ -25,7 +27,7 @@ import { isTimingEvent, timingEventIn } from "./timing.ts";
 export interface ShadowLegOptions {
   settings: ShadowSettings;
   from: Dialect;
-  protocol: DialectName;
+  protocol: Protocol;
   target: Target;
   limits: Limits;
   meter: LegMeter;
@@ -47,13 +49,15 @@ export class ShadowLeg {
   readonly #options: ShadowLegOptions;
   readonly #services: Services;
   readonly #meter: LegMeter;
+  readonly #to: Dialect;
+  readonly #playback: Playback;
   readonly #link: ShadowLink;
   readonly #writer: ShadowWriter;
   readonly #guard: Guard;
   readonly #feed: ShadowFeed;
   readonly #inbox: Inbox<"out">;
-  /** The guard's opening message, if it came before the connection did. */
-  #opening: Buffer | undefined;
+  /** The guard's opening messages, if they came before the connection did. */
+  #opening: JsonObject[] | undefined;
   /** The input format that the opening message names; absent until the guard has made one. */
   #openingFormat: AudioFormat | undefined;
   /** What the shadow's greeting answers. It is let go once that has come. */
@@ -69,7 +73,7 @@ export class ShadowLeg {
   constructor(options: ShadowLegOptions, services: Services) {
     const { settings, from, protocol, meter } = options;
     const { clock } = services;
-    const to = DIALECTS[protocol];
+    const to = (this.#to = dialectOf(protocol));
     this.settings = settings;
     this.#options = options;
     this.#services = services;
@@ -82,7 +86,6 @@ export class ShadowLeg {
       ended: (end, code) => this.end(end === "closed" ? this.#hangUpMeans : end, code),
       failed: (error) => this.#failed(error),
     });
-    this.#writer = new ShadowWriter(to, this.#link);
     this.#feed = new ShadowFeed(to.continuous, clock, {
       audio: (bytes, formats, span, readMs) => this.#writeAudio(bytes, formats, span, readMs),
       message: (payload) => this.#writer.message(payload),
@@ -94,8 +97,9 @@ export class ShadowLeg {
       from,
       to,
       overlay: settings.session,
+      parameters: settings.forward.parameters,
       port: {
-        open: (message) => this.#open(to.serialize((this.#asked = message))),
+        open: (messages) => this.#open(messages),
         send: (message) => this.#feed.message(to.serialize(message)),
         ready: () => this.#becameReady(),
         dropped: (cause) => meter.dropped(cause),
@@ -103,8 +107,13 @@ export class ShadowLeg {
         untranslated: (names) => names.forEach((name) => meter.dropped(`untranslated_${name}`)),
       },
     });
+    this.#writer = new ShadowWriter(to, this.#guard.encoder, this.#link);
+    this.#playback = new Playback(clock, (name) => this.#guard.played(name));
     this.#inbox = new Inbox(protocol, "out", services, {
-      audio: (bytes, readMs) => meter.received(bytes, this.#guard.outputFormat, readMs, undefined),
+      audio: (bytes, readMs, _forwardMs, format = this.#guard.outputFormat) => {
+        meter.received(bytes, format, readMs, undefined);
+        this.#playback.audio(bytes, format, readMs);
+      },
       event: (event, readMs) => this.#fromShadow(event, readMs),
       unparsed: (readMs) => {
         meter.error("unparsed_message", readMs);
@@ -124,7 +133,13 @@ export class ShadowLeg {
     if (!this.#openingFormat) this.#guard.callerSpoke(readMs);
     const { deaf, inputFormat } = this.#guard;
     const heard = deaf ? silence(format, bytes.length / bytesPerMs(format)) : bytes;
-    this.#feed.audio(heard, { from: format, to: this.#openingFormat && inputFormat }, span, readMs);
+    const keepsFormat = this.#to.labelsAudio && this.#to === this.#options.from;
+    this.#feed.audio(
+      heard,
+      { from: format, to: keepsFormat ? format : this.#openingFormat && inputFormat },
+      span,
+      readMs,
+    );
     this.#checkQueue();
   }
 
@@ -161,6 +176,7 @@ export class ShadowLeg {
     this.#timeout = undefined;
     this.#feed.close();
     this.#inbox.close();
+    this.#playback.close();
     this.#link.destroy();
     this.#writer.close();
     this.#meter.end(end, code, this.#services.clock.now());
@@ -191,14 +207,17 @@ export class ShadowLeg {
     this.#options.engineChanged();
   }
 
-  #open(opening: Buffer): void {
+  #open(opening: JsonObject[]): void {
     this.#openingFormat ??= this.#guard.inputFormat;
     this.#opening = this.#link.isOpen ? undefined : opening;
     if (this.#opening || this.#ended) return;
     // The wait for the caller's and the primary's settings is no part of the shadow's own time to be ready.
     this.#meter.setupPart("settings", this.#services.clock.now());
-    this.#writer.message(opening);
+    for (const message of opening) this.#writer.message(this.#to.serialize(message));
+    this.#asked = opening.at(-1);
     this.#awaitSetup();
+    const greeting = impliedEcho(this.#to, "ready");
+    if (greeting) this.#guard.fromShadow(greeting, this.#services.clock.now());
   }
 
   #becameReady(): void {
@@ -232,10 +251,11 @@ export class ShadowLeg {
   #fromShadow(event: ServerEvent, readMs: number): void {
     meterServerEvent(this.#meter, event, readMs);
     if (event.kind === "ready" && !this.#ready && this.engine) {
-      const { from, protocol, greeted } = this.#options;
-      greeted(this.engine, { echoed: event.settings, opening: this.#asked, from, to: DIALECTS[protocol] });
+      const { from, greeted } = this.#options;
+      greeted(this.engine, { echoed: event.settings, opening: this.#asked, from, to: this.#to });
     }
     this.#guard.fromShadow(event, readMs);
+    this.#playback.event(event, readMs);
     if (event.kind === "error" && event.quota && !this.#ready) return this.end("quota");
     if (event.kind !== "closed") return;
     // A vendor's limit on a session's length is no fault of the candidate.
@@ -260,7 +280,7 @@ export class ShadowLeg {
     this.#hangUpMeans = "closed";
     this.#meter.closing(this.#services.clock.now());
     this.#guard.close();
-    if (this.#openingFormat && this.#writer.saysGoodbye) this.#after(CLOSE_WAIT_MS, () => this.#hangUp());
+    if (this.#openingFormat && this.#to.reports.includes("closed")) this.#after(CLOSE_WAIT_MS, () => this.#hangUp());
     else this.#hangUp();
   }
 

@@ -1,6 +1,7 @@
 // Writes the caller's audio, and the guard's messages, to a shadow in its own dialect and audio format.
 import { createConverter, type Converter } from "../../media/audio/convert.ts";
-import { sameFormat, type AudioFormat } from "../../media/audio/format.ts";
+import { bytesPerMs, FRAME_MS, sameFormat, type AudioFormat } from "../../media/audio/format.ts";
+import { binaryControl } from "../../media/dialects/common.ts";
 import type { ClientEvent, Dialect, Encoder } from "../../media/dialects/dialect.ts";
 import { MAX_HEADER_BYTES } from "../../media/websocket/frames.ts";
 import type { ShadowLink } from "./shadow-link.ts";
@@ -10,40 +11,53 @@ export class ShadowWriter {
   readonly #encoder: Encoder<ClientEvent>;
   readonly #link: ShadowLink;
   #conversion: { from: AudioFormat; to: AudioFormat; converter: Converter } | undefined;
+  /** Audio short of a whole frame, for a dialect that takes nothing else. */
+  #remainder = Buffer.alloc(0);
 
-  constructor(dialect: Dialect, link: ShadowLink) {
+  constructor(dialect: Dialect, encoder: Encoder<ClientEvent>, link: ShadowLink) {
     this.#dialect = dialect;
-    this.#encoder = dialect.clientEncoder();
+    this.#encoder = encoder;
     this.#link = link;
-  }
-
-  /** Whether a session of this dialect ends with messages of its own, before the socket closes. */
-  get saysGoodbye(): boolean {
-    return this.#encoder.encode({ kind: "close" }).length > 0;
   }
 
   message(payload: Buffer): void {
     const space = this.#link.space(payload.length);
-    this.#link.send(space, MAX_HEADER_BYTES + payload.copy(space.buffer, MAX_HEADER_BYTES), this.#dialect.binary);
+    this.#link.send(
+      space,
+      MAX_HEADER_BYTES + payload.copy(space.buffer, MAX_HEADER_BYTES),
+      binaryControl(this.#dialect),
+    );
   }
 
   audio(bytes: Uint8Array, from: AudioFormat, to: AudioFormat): void {
     const converted = sameFormat(from, to) ? bytes : this.#converter(from, to).convert(bytes);
     if (converted.length === 0) return;
     const audio = Buffer.isBuffer(converted) ? converted : Buffer.from(converted);
-    const space = this.#link.space(this.#encoder.audioMessageBytes(audio.length));
-    this.#link.send(space, this.#encoder.writeAudio(audio, space.buffer, MAX_HEADER_BYTES), this.#dialect.binary);
+    const frameBytes = FRAME_MS * bytesPerMs(to);
+    if (!this.#dialect.framed || (audio.length === frameBytes && this.#remainder.length === 0))
+      return this.#write(audio, to);
+    const joined = Buffer.concat([this.#remainder, audio]);
+    const wholeBytes = joined.length - (joined.length % frameBytes);
+    this.#remainder = joined.subarray(wholeBytes);
+    for (let at = 0; at < wholeBytes; at += frameBytes) this.#write(joined.subarray(at, at + frameBytes), to);
   }
 
   close(): void {
     this.#conversion?.converter.close();
     this.#conversion = undefined;
+    this.#encoder.close?.();
+  }
+
+  #write(audio: Buffer, format: AudioFormat): void {
+    const encoder = this.#encoder;
+    const space = this.#link.space(encoder.audioMessageBytes(audio.length, format));
+    this.#link.send(space, encoder.writeAudio(audio, space.buffer, MAX_HEADER_BYTES, format), this.#dialect.binary);
   }
 
   #converter(from: AudioFormat, to: AudioFormat): Converter {
     const current = this.#conversion;
     if (current && sameFormat(current.from, from) && sameFormat(current.to, to)) return current.converter;
-    this.close();
+    current?.converter.close();
     this.#conversion = { from, to, converter: createConverter(from, to) };
     return this.#conversion.converter;
   }

@@ -5,6 +5,7 @@ import type { Dialect } from "../../media/dialects/dialect.ts";
 import type { Target } from "../../media/websocket/handshake.ts";
 import { cookieOf, type CallerRequest } from "./request.ts";
 import type { RelayedRoute, ShadowSettings } from "./settings.ts";
+import { keepSignatureValid, signatureFor } from "./twilio-signature.ts";
 
 export const SHADOW_HEADER = "x-understudy-shadow";
 
@@ -35,11 +36,12 @@ export function primaryTarget(route: RelayedRoute, message: IncomingMessage, isS
     "x-forwarded-for": [forwardedFor, message.socket.remoteAddress].filter(Boolean).join(", "),
   };
   for (const name of [...HOP_BY_HOP, "sec-websocket-extensions"]) delete headers[name];
-  return {
+  const target = {
     origin,
     path: (isSession && origin.pathname !== "/" ? origin.pathname : path) + (search && `?${search}`),
-    headers: { ...headers, ...route.primary.headers },
   };
+  const signed = isSession ? keepSignatureValid(message, target, route.primary.twilioAuthToken) : {};
+  return { ...target, headers: { ...headers, ...signed, ...route.primary.headers } };
 }
 
 export function shadowUrl({ url }: ShadowSettings, site: string): string | undefined {
@@ -71,9 +73,17 @@ export function shadowTarget(
     ["cookie", cookies.map((name) => `${name}=${cookieOf(request, name)}`).join("; ")],
     ["sec-websocket-protocol", offered.filter((name) => forward.subprotocols.includes(name)).join(", ")],
   ];
+  const path =
+    (origin.pathname === "/" && !url.endsWith("/") ? dialects.to.defaultPath : origin.pathname) + origin.search;
+  const signed = signatureFor({ origin, path }, shadow.twilioAuthToken);
   return {
     origin,
-    path: (origin.pathname === "/" && !url.endsWith("/") ? dialects.to.defaultPath : origin.pathname) + origin.search,
-    headers: { ...Object.fromEntries(allowed.filter(([, value]) => value)), ...shadow.headers, [SHADOW_HEADER]: "1" },
+    path,
+    headers: {
+      ...Object.fromEntries(allowed.filter(([, value]) => value)),
+      ...signed,
+      ...shadow.headers,
+      [SHADOW_HEADER]: "1",
+    },
   };
 }

@@ -1,7 +1,7 @@
 // Everything that Understudy does with a session besides relaying it: its meters, its primary leg and its shadows.
 // A watch may end before its call does, or after it, while a shadow closes.
 import { AVOID_HEADER, writeAvoided } from "../../media/dialects/avoid-header.ts";
-import { DIALECTS } from "../../media/dialects/registry.ts";
+import { dialectOf } from "../../media/dialects/registry.ts";
 import { TIMING_HEADER } from "../../media/dialects/timing-event.ts";
 import { MIB } from "../../media/units.ts";
 import type { Message } from "../../media/websocket/assembler.ts";
@@ -62,7 +62,7 @@ export class Watch {
     const step = route.shadows.map(({ name }) => services.admission.shareOf(name)?.step).find(Boolean) ?? "";
     this.meter = this.#session.leg(
       PRIMARY,
-      { protocol, continuous: setup.continuous ?? DIALECTS[protocol].continuous, step },
+      { protocol: dialectOf(protocol).name, continuous: setup.continuous ?? dialectOf(protocol).continuous, step },
       startMs,
     );
     for (const [name, endedMs] of setup.parts) this.meter.setupPart(name, endedMs);
@@ -81,7 +81,7 @@ export class Watch {
     const { route, config, request, trace } = this.#arrival;
     const { admission, clock, echoes, log, places, shadowLookup } = this.#services;
     const { name, protocol = route.protocol } = settings;
-    const dialects = { from: DIALECTS[route.protocol], to: DIALECTS[protocol] };
+    const dialects = { from: dialectOf(route.protocol), to: dialectOf(protocol) };
     const target = shadowTarget(settings, shadowUrl(settings, config.settings.site)!, dialects, request);
     if (route.timing && !admission.killed({ ...this.identity.selector, shadow: name, feature: "timing" })) {
       target.headers[TIMING_HEADER] = "1";
@@ -89,7 +89,11 @@ export class Watch {
     if (trace) target.headers.traceparent = trace.traceparent(name);
     const avoided = writeAvoided(admission.barredEngines({ ...this.identity.selector, shadow: name }));
     if (avoided) target.headers[AVOID_HEADER] = avoided;
-    const options = { protocol, continuous: dialects.to.continuous, step: admission.shareOf(name)?.step ?? "" };
+    const options = {
+      protocol: dialects.to.name,
+      continuous: dialects.to.continuous,
+      step: admission.shareOf(name)?.step ?? "",
+    };
     const leg: ShadowLeg = new ShadowLeg(
       {
         settings,

@@ -28,7 +28,7 @@ export function guarded(fromName: DialectName, toName: DialectName, overlay = {}
     to,
     overlay,
     port: {
-      open: (message) => (seen.opening = onWire(message)),
+      open: (messages) => (seen.opening = onWire(messages[0])),
       send: (message) => seen.sent.push(onWire(message)),
       ready: () => seen.readies++,
       dropped: (cause) => seen.dropped.push(cause),

@@ -24,7 +24,7 @@ export function virtualLoad(scenario, prepare = (_far) => {}, options = {}) {
       clock.at((lastMs = Math.max(lastMs, clock.now() + far.delayMs)), () => far.ending || run());
     };
     const target = new ScriptedTarget(dialect, (message) =>
-      back(() => listener.received(message, 0, message.length, clock.now())),
+      back(() => listener.received({ buffer: message, start: 0, end: message.length }, clock.now())),
     );
     const far = { target, listener, headers, atMs: clock.now(), delayMs: 0, ending: undefined };
     prepare(far);

@@ -52,7 +52,7 @@ export class Conversation {
     this.#emit = emit;
     this.#delegations = new DelegationRelay(emit, port);
     this.#tools = new ToolRelay(({ callId, name, output, standIn }) => {
-      emit({ kind: "tool_result", callId, output });
+      emit({ kind: "tool_result", callId, name, output });
       port.toolAnswered(asToken(name) ?? "other", standIn);
       this.#nextReply ??= { request: { kind: "respond" } };
     });
@@ -118,7 +118,10 @@ export class Conversation {
   #restate(event: ClientEvent, nowMs: number): void {
     switch (event.kind) {
       case "text":
-        return this.#text(event);
+        this.#text(event);
+        return event.prompts && this.#pairing.from !== this.#pairing.to
+          ? this.#respond({ kind: "respond" })
+          : undefined;
       case "context":
         return this.#context(event);
       case "respond":
@@ -210,6 +213,7 @@ export class Conversation {
     const { request } = this.#nextReply;
     this.#nextReply = undefined;
     this.#shadowIs = "asked";
-    this.#pass(request);
+    // A dialect with no such request replies by itself.
+    this.#emit(request);
   }
 }

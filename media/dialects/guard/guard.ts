@@ -20,10 +20,11 @@ export class Guard {
   outputFormat: AudioFormat;
   /** The caller is muted and the shadow's dialect cannot say so: it must be fed silence. */
   deaf = false;
+  /** The shadow's audio must go through this one too, as some dialects number their messages. */
+  readonly encoder: Encoder<ClientEvent>;
 
   readonly #pairing: Pairing;
   readonly #port: GuardPort;
-  readonly #encoder: Encoder<ClientEvent>;
   readonly #conversation: Conversation;
   /** Settings that the caller sent and the primary has yet to echo. */
   readonly #requests = new BoundedList<{ settings: SessionSettings; eventId?: string; atMs: number }>();
@@ -40,15 +41,18 @@ export class Guard {
   constructor({ port, ...pairing }: Pairing & { port: GuardPort }) {
     this.#pairing = pairing;
     this.#port = port;
-    this.#encoder = pairing.to.clientEncoder();
+    this.encoder = pairing.to.clientEncoder();
     this.#conversation = new Conversation(pairing, port, (event) => this.#emit(event));
-    this.inputFormat = this.outputFormat = pairing.to.formats[0];
+    this.inputFormat = pairing.to.formats[0];
+    this.outputFormat = pairing.to.outputFormat;
   }
 
   fromCaller(event: ClientEvent, nowMs: number): void {
-    if (this.#state === "closed") return;
+    if (this.#state === "closed" || event.kind === "preamble") return;
     if (event.kind === "unknown") return this.#port.dropped("unknown");
     if (event.kind === "other") return this.#port.dropped("not_allowed");
+    if (event.kind === "played") return this.#port.dropped("playback_mark");
+    if (event.kind === "heard") return void (this.#state === "ready" && this.#emit(event));
     // Encoding it again would hold up the media loop.
     if (isTooLarge(event)) return this.#port.dropped("overflow");
     if (event.kind === "start" || event.kind === "update") {
@@ -107,6 +111,11 @@ export class Guard {
     this.#conversation.tick(nowMs);
   }
 
+  /** Answers one of the shadow's own marks. */
+  played(name: string): void {
+    this.#emit({ kind: "played", name });
+  }
+
   /** Asks the shadow to end its session, unless the caller already has. Nothing is sent afterwards. */
   close(): void {
     if (this.#state !== "waiting") this.#emit({ kind: "close" });
@@ -115,7 +124,7 @@ export class Guard {
 
   #emit(event: ClientEvent): boolean {
     if (this.#state === "closed") return true;
-    const messages = this.#encoder.encode({ ...event, eventId: undefined });
+    const messages = this.encoder.encode({ ...event, eventId: undefined });
     for (const message of messages) this.#port.send(message);
     return messages.length > 0;
   }
@@ -160,6 +169,7 @@ export class Guard {
   #translate(): Translation {
     const translation = translate(this.#pairing, this.#conversation.primary);
     this.#reportUntranslated(translation.untranslated);
+    this.#reportRemoved({ removed: translation.removed });
     this.#conversation.shadow = translation.effective;
     return translation;
   }
@@ -169,16 +179,18 @@ export class Guard {
     this.#state = "opened";
     this.inputFormat = effective.inputFormat ?? this.inputFormat;
     this.outputFormat = effective.outputFormat ?? this.outputFormat;
-    const [opening, ...rest] = this.#encoder.encode({ kind: "start", settings });
-    this.#lastUpdate = JSON.stringify(this.#encoder.encode({ kind: "update", settings }));
-    if (opening) this.#port.open(opening);
+    const messages = this.encoder.encode({ kind: "start", settings });
+    // A shadow that says when it is ready takes nothing before that but its setup.
+    const rest = this.#pairing.to.reports.includes("ready") ? messages.splice(1) : [];
+    this.#lastUpdate = JSON.stringify(this.encoder.encode({ kind: "update", settings }));
+    this.#port.open(messages);
     for (const message of rest) this.#port.send(message);
   }
 
   #update(): void {
     const before = this.#conversation.shadow;
     const { settings, effective } = this.#translate();
-    const update = JSON.stringify(this.#encoder.encode({ kind: "update", settings }));
+    const update = JSON.stringify(this.encoder.encode({ kind: "update", settings }));
     if (update !== this.#lastUpdate) this.#emit({ kind: "update", settings });
     this.#lastUpdate = update;
     if (!this.#pairing.to.fixedAtStart) {

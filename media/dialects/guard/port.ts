@@ -2,8 +2,8 @@
 import type { JsonObject } from "../../json.ts";
 
 export interface GuardPort {
-  /** The session's setup, to be written at once. Called once at most. */
-  open(message: JsonObject): void;
+  /** The session's setup, to be written at once; a dialect may need no message. Called once at most. */
+  open(messages: JsonObject[]): void;
   /** To be written in order with the audio, and not before `ready`. */
   send(message: JsonObject): void;
   /** The shadow can take audio now. Called once at most, after `open`. */

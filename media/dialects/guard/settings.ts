@@ -8,6 +8,8 @@ export interface Pairing {
   to: Dialect;
   /** The config's `session`, in the shadow's wire shape. It is trusted, and wins over all else. */
   overlay: JsonObject;
+  /** The names of the call's parameters that may pass. */
+  parameters?: readonly string[];
 }
 
 export interface Translation {
@@ -16,6 +18,7 @@ export interface Translation {
   /** The settings as the shadow will read them, overlay included. */
   effective: SessionSettings;
   untranslated: string[];
+  removed: string[];
 }
 
 export function mergeSettings(base: SessionSettings, over: SessionSettings): SessionSettings {
@@ -33,6 +36,8 @@ function fieldNames(fields: JsonObject, levels = 3): string[] {
 function lostInTranslation(primary: SessionSettings, adopted: SessionSettings, effective: SessionSettings): string[] {
   const lost = {
     model: primary.model && !adopted.model,
+    instructions: primary.instructions && !effective.instructions,
+    history: primary.history?.length && !adopted.history,
     voice: primary.voice && !adopted.voice,
     tools: primary.tools?.length && !effective.tools,
     manual_turns: primary.manualTurns && !adopted.manualTurns,
@@ -45,21 +50,28 @@ function lostInTranslation(primary: SessionSettings, adopted: SessionSettings, e
 }
 
 function readBack(to: Dialect, settings: SessionSettings): SessionSettings {
-  const [message] = to.clientEncoder().encode({ kind: "start", settings });
-  const [event] = message ? to.decodeClient(message) : [];
-  return event?.kind === "start" || event?.kind === "update" ? event.settings : settings;
+  const messages = to.clientEncoder().encode({ kind: "start", settings });
+  const events = messages.flatMap((message) => to.decodeClient(message));
+  return events.find((event) => event.kind === "start" || event.kind === "update")?.settings ?? settings;
 }
 
-export function translate({ from, to, overlay }: Pairing, primary: SessionSettings): Translation {
+export function translate({ from, to, overlay, parameters = [] }: Pairing, primary: SessionSettings): Translation {
   // Adopting may copy the instructions to a delegate, which must not keep those that the overlay replaces.
   const { instructions = primary.instructions } = readBack(to, { native: overlay });
   const adopted = from === to ? primary : to.adopt({ ...primary, instructions });
-  const overlaid = { ...adopted, native: layOver(adopted.native ?? {}, overlay) };
+  const given = Object.entries(adopted.parameters ?? {});
+  const passing = given.filter(([name]) => parameters.includes(name));
+  const overlaid = {
+    ...adopted,
+    parameters: Object.fromEntries(passing),
+    native: layOver(adopted.native ?? {}, overlay),
+  };
   const effective = readBack(to, overlaid);
   return {
     // The overlay may have replaced the tool that the choice names, and reading back has repaired that.
     settings: defined({ ...overlaid, toolChoice: effective.toolChoice }),
     effective,
     untranslated: from === to ? [] : lostInTranslation(primary, adopted, effective),
+    removed: passing.length < Object.keys(primary.parameters ?? {}).length ? ["parameter"] : [],
   };
 }

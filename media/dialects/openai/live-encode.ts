@@ -2,7 +2,7 @@
 import type { JsonObject } from "../../json.ts";
 import type { ClientEvent, Echo, Encoder, ServerEvent } from "../dialect.ts";
 import { defined, fieldsOf, unlessEmpty } from "../fields.ts";
-import { audioHead, audioMessageBytes, base64Of, writeAudioMessage } from "../json-audio.ts";
+import { audioWriter, base64Of } from "../json-audio.ts";
 import { writeSession } from "./live-session.ts";
 import * as wire from "./wire.ts";
 
@@ -11,16 +11,8 @@ export const AUDIO_OUT = "session.output_audio.delta";
 
 const SESSION_SECONDS = 2 * 60 * 60;
 
-function audioWriter(type: string, audioKey: string): Omit<Encoder<never>, "encode"> {
-  const head = audioHead({ type }, audioKey);
-  return {
-    audioMessageBytes: (audioBytes) => audioMessageBytes(head, audioBytes),
-    writeAudio: (audio, target, offset) => writeAudioMessage(head, audio, target, offset),
-  };
-}
-
-const writeIn = audioWriter(AUDIO_IN, "audio");
-const writeOut = audioWriter(AUDIO_OUT, "delta");
+const writeIn = audioWriter((audio) => ({ type: AUDIO_IN, audio }));
+const writeOut = audioWriter((delta) => ({ type: AUDIO_OUT, delta }));
 
 export function clientEncoder(): Encoder<ClientEvent> {
   /** Items and `response.create` are refused without Responses delegation. */

@@ -1,6 +1,7 @@
 // GPT-Live's session object, to neutral settings and back. What is not listed here never reaches a shadow.
 import { type AudioFormat, PCM_16K, PCM_24K, PCMA, PCMU, sameFormat } from "../../audio/format.ts";
 import { isObject, type JsonObject } from "../../json.ts";
+import { removals, unlistedIn } from "../common.ts";
 import type { SessionSettings } from "../dialect.ts";
 import { asBoolean, asNumber, asString, asToken, defined, fieldsOf, layOver, objectsIn } from "../fields.ts";
 import { only, unlessEmpty } from "../fields.ts";
@@ -33,6 +34,14 @@ const nativeFields = only({
   }),
 });
 
+/** Fields that have a neutral form, are counted under a name of their own, or are the server's bookkeeping. */
+const ACCOUNTED = [
+  ..."id status expires_at model instructions input store safety_identifier triggers".split(" "),
+  ...["format", "output.voice"].map((name) => `audio.${name}`),
+  ...["type", "decisions"].map((name) => `delegation.${name}`),
+  ...["instructions", "tools", "tool_choice"].map((name) => `delegation.responses.${name}`),
+];
+
 export function readSession(session: JsonObject): SessionSettings {
   const audio = fieldsOf(session.audio);
   const { voice } = fieldsOf(audio.output);
@@ -41,6 +50,7 @@ export function readSession(session: JsonObject): SessionSettings {
   const responses = fieldsOf(delegation.type === "responses" ? delegation.responses : undefined);
   const decisions = delegation.type === "decisions" || objectsIn(session.triggers).length > 0;
   const history = objectsIn(session.input).flatMap((item) => wire.readMessage(item) ?? []);
+  const native = nativeFields({ ...session, delegation: { ...delegation, responses } });
   return defined({
     model: asString(session.model),
     instructions: asString(session.instructions),
@@ -52,8 +62,8 @@ export function readSession(session: JsonObject): SessionSettings {
     delegateInstructions: asString(responses.instructions),
     decisions: decisions || undefined,
     ...wire.readTools(responses),
-    native: nativeFields({ ...session, delegation: { ...delegation, responses } }),
-    removed: wire.removedOf({
+    native,
+    ...removals(unlistedIn(session, native, ACCOUNTED), {
       hosted_tool: wire.hasHostedTool(responses),
       store: session.store,
       safety_identifier: session.safety_identifier,

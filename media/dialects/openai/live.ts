@@ -1,5 +1,7 @@
 // The `openai-live` dialect: full duplex, with no turns. This file decodes; live-encode.ts encodes.
+import { PCM_24K } from "../../audio/format.ts";
 import { isObject, type JsonObject } from "../../json.ts";
+import { jsonText, OTHER, readAudioField, UNKNOWN } from "../common.ts";
 import type { ClientEvent, Dialect, ServerEvent } from "../dialect.ts";
 import { asNumber, asString, asToken, defined, fieldsOf } from "../fields.ts";
 import { audioFrom, audioReader } from "../json-audio.ts";
@@ -9,7 +11,7 @@ import * as wire from "./wire.ts";
 
 function readContext(channel: "instructions" | "thinking" | "commentary", message: JsonObject): ClientEvent {
   const text = asString(message.content);
-  if (text === undefined) return wire.UNKNOWN;
+  if (text === undefined) return UNKNOWN;
   return defined({ kind: "context", channel, text, delegationId: asString(message.delegation_id) });
 }
 
@@ -17,11 +19,11 @@ function clientEvent(message: JsonObject): ClientEvent {
   const { type, session } = message;
   switch (type) {
     case AUDIO_IN:
-      return wire.readAudioField(message.audio);
+      return readAudioField(message.audio);
     case "session.start":
-      return isObject(session) ? { kind: "start", settings: readSession(session) } : wire.UNKNOWN;
+      return isObject(session) ? { kind: "start", settings: readSession(session) } : UNKNOWN;
     case "session.update":
-      return isObject(session) ? { kind: "update", settings: readSession(session) } : wire.UNKNOWN;
+      return isObject(session) ? { kind: "update", settings: readSession(session) } : UNKNOWN;
     case "session.input_audio.mute":
       return { kind: "mute", muted: true };
     case "session.input_audio.unmute":
@@ -37,21 +39,21 @@ function clientEvent(message: JsonObject): ClientEvent {
     case "response.create":
       return { kind: "respond" };
     case "session.output_audio.fixture.play":
-      return audioFrom(message.audio) ? { kind: "native", message: { type, audio: message.audio } } : wire.UNKNOWN;
+      return audioFrom(message.audio) ? { kind: "native", message: { type, audio: message.audio } } : UNKNOWN;
     case "decision.create":
       return { kind: "native", message: { type }, needsDecisions: true };
     case "decision.item.create": {
       const said = wire.readMessage(fieldsOf(message.item));
-      if (!said) return wire.OTHER;
+      if (!said) return OTHER;
       return { kind: "native", message: { type, item: wire.writeMessage(said, "developer") }, needsDecisions: true };
     }
     case "session.close":
       return { kind: "close" };
     case "decision.item.delete":
     case "transport.dtmf.send":
-      return wire.OTHER;
+      return OTHER;
     default:
-      return wire.UNKNOWN;
+      return UNKNOWN;
   }
 }
 
@@ -72,10 +74,10 @@ function readDelegateEvent(event: JsonObject, delegationId: string | undefined):
     case "response.output_item.done": {
       const item = fieldsOf(event.item);
       const call = item.type === "function_call" && wire.readCall(item);
-      return call ? { kind: "tool_call", ...call, delegationId } : wire.OTHER;
+      return call ? { kind: "tool_call", ...call, delegationId } : OTHER;
     }
     default:
-      return wire.OTHER;
+      return OTHER;
   }
 }
 
@@ -86,7 +88,7 @@ function serverEvent(message: JsonObject): ServerEvent {
   const seconds = asNumber(fieldsOf(message.usage).seconds);
   switch (message.type) {
     case AUDIO_OUT:
-      return wire.readAudioField(message.delta);
+      return readAudioField(message.delta);
     case "session.started":
       return { kind: "ready", ...wire.echoOf(session, readSession(session)) };
     case "session.updated":
@@ -97,7 +99,7 @@ function serverEvent(message: JsonObject): ServerEvent {
       return readTranscript("agent", message);
     case "session.delegation.created": {
       const { id, target } = fieldsOf(message.delegation);
-      if (typeof id !== "string") return wire.UNKNOWN;
+      if (typeof id !== "string") return UNKNOWN;
       const atMs = asNumber(message.offset_ms);
       return { kind: "delegation", delegationId: id, target: target === "client" ? "client" : "server", atMs };
     }
@@ -110,26 +112,23 @@ function serverEvent(message: JsonObject): ServerEvent {
     case "session.closed":
       return { kind: "closed", reason: asToken(message.reason) ?? "unknown", usage: defined({ seconds }) };
     default:
-      return OTHER_SERVER_TYPES.test(asString(message.type) ?? "") ? wire.OTHER : wire.UNKNOWN;
+      return OTHER_SERVER_TYPES.test(asString(message.type) ?? "") ? OTHER : UNKNOWN;
   }
 }
 
-const readIn = audioReader({ types: [AUDIO_IN], audioKey: "audio", idKeys: ["event_id"] });
-const readOut = audioReader({
-  types: [AUDIO_OUT],
-  audioKey: "delta",
-  idKeys: ["event_id"],
-  countKeys: ["start_ms", "end_ms"],
-});
+const readIn = audioReader({ type: [AUDIO_IN], audio: "audio", event_id: "id" });
+const readOut = audioReader({ type: [AUDIO_OUT], delta: "audio", event_id: "id", start_ms: "count", end_ms: "count" });
 
 export const live: Dialect = {
   name: "openai-live",
   continuous: true,
   defaultPath: "/v1/live/sessions",
   speaksFirst: "client",
+  reports: ["ready", "updated", "audio", "error", "closed"],
   formats: LIVE_FORMATS,
+  outputFormat: PCM_24K,
   fixedAtStart: true,
-  ...wire.jsonText,
+  ...jsonText,
   shadowable: wire.startsConversation,
   readAudio: (direction, payload, start, end) => (direction === "in" ? readIn : readOut)(payload, start, end),
   decodeClient: (message) => wire.withEventId(clientEvent(message), message),

@@ -2,6 +2,7 @@
 // shadow. The older beta shapes are read, and the current ones written.
 import { type AudioFormat, PCM_24K, PCMA, PCMU, sameFormat } from "../../audio/format.ts";
 import { isObject, type Json, type JsonObject } from "../../json.ts";
+import { allInstructions, removals, unlistedIn } from "../common.ts";
 import type { ReplySettings, SessionSettings } from "../dialect.ts";
 import { asBoolean, asNumber, asString, asToken, defined, fieldsOf, layOver, objectsIn } from "../fields.ts";
 import { type Filter, listOf, only, orNull, unlessEmpty } from "../fields.ts";
@@ -74,10 +75,20 @@ function modernised(flat: JsonObject): JsonObject {
   };
 }
 
+/** Fields that have a neutral form, are counted under a name of their own, or are the server's bookkeeping. */
+const ACCOUNTED = [
+  ..."id object type expires_at model instructions tools tool_choice tracing prompt".split(" "),
+  ...["input.format", "output.format", "output.voice"].map((name) => `audio.${name}`),
+  ..."modalities max_response_output_tokens voice speed turn_detection output_audio_format".split(" "),
+  ...["format", "noise_reduction", "transcription"].map((name) => `input_audio_${name}`),
+];
+const ACCOUNTED_IN_REPLY = "instructions tools tool_choice prompt metadata input conversation modalities".split(" ");
+
 export function readSession(received: JsonObject): SessionSettings {
   const session = modernised(received);
   const input = fieldsOf(fieldsOf(session.audio).input);
   const output = fieldsOf(fieldsOf(session.audio).output);
+  const native = sessionFields(session);
   return defined({
     model: asString(session.model),
     instructions: asString(session.instructions),
@@ -87,8 +98,8 @@ export function readSession(received: JsonObject): SessionSettings {
     manualTurns: input.turn_detection === undefined ? undefined : input.turn_detection === null,
     silenceMs: asNumber(fieldsOf(input.turn_detection).silence_duration_ms),
     ...wire.readTools(session),
-    native: sessionFields(session),
-    removed: wire.removedOf({
+    native,
+    ...removals(unlistedIn(session, native, ACCOUNTED), {
       hosted_tool: wire.hasHostedTool(session),
       tracing: session.tracing,
       prompt: session.prompt,
@@ -145,11 +156,12 @@ export function readResponse(response: JsonObject): ReplySettings {
   });
   // With nothing left of its own input, the reply falls back on the conversation, where the referenced items are.
   const keepsInput = Array.isArray(response.input) && (input.length > 0 || given.length === 0);
+  const native = responseFields(modernised(response));
   return defined({
     instructions: asString(response.instructions),
     ...wire.readTools(response),
-    native: unlessEmpty({ ...responseFields(modernised(response)), input: keepsInput ? input : undefined }),
-    removed: wire.removedOf({
+    native: unlessEmpty({ ...native, input: keepsInput ? input : undefined }),
+    ...removals(unlistedIn(response, native, ACCOUNTED_IN_REPLY), {
       hosted_tool: wire.hasHostedTool(response),
       prompt: response.prompt,
       metadata: response.metadata,
@@ -166,9 +178,8 @@ export function writeResponse(settings: ReplySettings): JsonObject | undefined {
 export function adopt(foreign: SessionSettings): SessionSettings {
   const { tools, toolChoice, history, manualTurns, silenceMs } = foreign;
   const supported = (format?: AudioFormat) => REALTIME_FORMATS.find((known) => format && sameFormat(known, format));
-  const instructions = [...new Set([foreign.instructions, foreign.delegateInstructions])].filter(Boolean);
   return defined({
-    instructions: instructions.length > 0 ? instructions.join("\n\n") : undefined,
+    instructions: allInstructions(foreign),
     voice: wire.REALTIME_VOICES.find((known) => known === foreign.voice),
     inputFormat: supported(foreign.inputFormat),
     outputFormat: supported(foreign.outputFormat),

@@ -1,5 +1,7 @@
 // The `openai-realtime` dialect: turn-based. This file decodes, beta names included; realtime-encode.ts encodes.
+import { PCM_24K } from "../../audio/format.ts";
 import { isObject, type JsonObject } from "../../json.ts";
+import { jsonText, OTHER, readAudioField, UNKNOWN } from "../common.ts";
 import type { ClientEvent, Dialect, ServerEvent } from "../dialect.ts";
 import { asNumber, asString, defined, fieldsOf } from "../fields.ts";
 import { audioReader } from "../json-audio.ts";
@@ -13,9 +15,9 @@ function clientEvent(message: JsonObject): ClientEvent {
   const itemId = asString(message.item_id);
   switch (message.type) {
     case AUDIO_IN:
-      return wire.readAudioField(message.audio);
+      return readAudioField(message.audio);
     case "session.update":
-      return isObject(message.session) ? { kind: "update", settings: readSession(message.session) } : wire.UNKNOWN;
+      return isObject(message.session) ? { kind: "update", settings: readSession(message.session) } : UNKNOWN;
     case "input_audio_buffer.commit":
       return { kind: "commit" };
     case "input_audio_buffer.clear":
@@ -27,10 +29,10 @@ function clientEvent(message: JsonObject): ClientEvent {
     }
     case "conversation.item.truncate": {
       const audioEndMs = asNumber(message.audio_end_ms);
-      return itemId === undefined || audioEndMs === undefined ? wire.UNKNOWN : { kind: "truncate", itemId, audioEndMs };
+      return itemId === undefined || audioEndMs === undefined ? UNKNOWN : { kind: "truncate", itemId, audioEndMs };
     }
     case "conversation.item.delete":
-      return itemId === undefined ? wire.UNKNOWN : { kind: "delete", itemId };
+      return itemId === undefined ? UNKNOWN : { kind: "delete", itemId };
     case "response.create": {
       const { response } = message;
       if (!isObject(response)) return { kind: "respond" };
@@ -40,9 +42,9 @@ function clientEvent(message: JsonObject): ClientEvent {
       return { kind: "cancel" };
     case "conversation.item.retrieve":
     case "output_audio_buffer.clear":
-      return wire.OTHER;
+      return OTHER;
     default:
-      return wire.UNKNOWN;
+      return UNKNOWN;
   }
 }
 
@@ -69,7 +71,7 @@ function serverEvent(message: JsonObject): ServerEvent {
   switch (message.type) {
     case AUDIO_OUT:
     case BETA_AUDIO_OUT: {
-      const event = wire.readAudioField(message.delta);
+      const event = readAudioField(message.delta);
       return event.kind === "audio" ? { ...event, itemId } : event;
     }
     case "session.created":
@@ -85,7 +87,7 @@ function serverEvent(message: JsonObject): ServerEvent {
     case "response.content_part.added":
       return itemId !== undefined && fieldsOf(message.part).type !== "text"
         ? { kind: "reply_audio_item", itemId }
-        : wire.OTHER;
+        : OTHER;
     case "conversation.item.input_audio_transcription.delta":
     case "conversation.item.input_audio_transcription.completed":
       return transcript("caller", message);
@@ -100,21 +102,25 @@ function serverEvent(message: JsonObject): ServerEvent {
       return transcript("agent", message);
     case "response.function_call_arguments.done": {
       const call = wire.readCall({ name: "", ...message });
-      return call ? { kind: "tool_call", ...call } : wire.UNKNOWN;
+      return call ? { kind: "tool_call", ...call } : UNKNOWN;
     }
     case "error":
       return wire.readError(fieldsOf(message.error), fieldsOf(message.error).event_id);
     default:
-      return OTHER_SERVER_TYPES.test(asString(message.type) ?? "") ? wire.OTHER : wire.UNKNOWN;
+      return OTHER_SERVER_TYPES.test(asString(message.type) ?? "") ? OTHER : UNKNOWN;
   }
 }
 
-const readIn = audioReader({ types: [AUDIO_IN], audioKey: "audio", idKeys: ["event_id"] });
+const readIn = audioReader({ type: [AUDIO_IN], audio: "audio", event_id: "id" });
 const readOut = audioReader({
-  types: [AUDIO_OUT, BETA_AUDIO_OUT],
-  audioKey: "delta",
-  idKeys: ["event_id", "response_id", "item_id", "obfuscation"],
-  countKeys: ["output_index", "content_index"],
+  type: [AUDIO_OUT, BETA_AUDIO_OUT],
+  delta: "audio",
+  event_id: "id",
+  response_id: "id",
+  item_id: "id",
+  obfuscation: "id",
+  output_index: "count",
+  content_index: "count",
 });
 
 export const realtime: Dialect = {
@@ -122,9 +128,11 @@ export const realtime: Dialect = {
   continuous: false,
   defaultPath: "/v1/realtime",
   speaksFirst: "server",
+  reports: ["ready", "updated", "audio", "error"],
   formats: REALTIME_FORMATS,
+  outputFormat: PCM_24K,
   fixedAtStart: false,
-  ...wire.jsonText,
+  ...jsonText,
   shadowable: wire.startsConversation,
   readAudio: (direction, payload, start, end) => (direction === "in" ? readIn : readOut)(payload, start, end),
   decodeClient: (message) => wire.withEventId(clientEvent(message), message),

@@ -2,20 +2,11 @@
 import { randomBytes } from "node:crypto";
 import { unescape } from "node:querystring";
 import { type AudioFormat, PCM_24K, PCMA, PCMU } from "../../audio/format.ts";
-import { isObject, type Json, type JsonObject, parseObject } from "../../json.ts";
-import type { ClientEvent, Dialect, Echo, ReplySettings, ServerEvent, SessionSettings } from "../dialect.ts";
+import { isObject, type Json, type JsonObject } from "../../json.ts";
+import { OTHER, pcmAt, UNKNOWN } from "../common.ts";
+import type { ClientEvent, Echo, ReplySettings, ServerEvent, SessionSettings } from "../dialect.ts";
 import type { TextMessage, ToolCall } from "../events.ts";
 import { asBoolean, asNumber, asString, asToken, defined, fieldsOf, isShallow, objectsIn } from "../fields.ts";
-import { audioFrom } from "../json-audio.ts";
-
-export const UNKNOWN = { kind: "unknown" } as const;
-export const OTHER = { kind: "other" } as const;
-
-export const jsonText: Pick<Dialect, "binary" | "parse" | "serialize"> = {
-  binary: false,
-  parse: (payload) => parseObject(payload.toString()),
-  serialize: (message) => Buffer.from(JSON.stringify(message)),
-};
 
 export function mintId(prefix: string): string {
   return `${prefix}_${randomBytes(10).toString("hex")}`;
@@ -38,8 +29,7 @@ export function readFormat(value: Json | undefined): AudioFormat | undefined {
   if (type === "audio/pcmu" || type === "g711_ulaw") return PCMU;
   if (type === "audio/pcma" || type === "g711_alaw") return PCMA;
   if (type !== "audio/pcm" && type !== "pcm16") return undefined;
-  const hertz = asNumber(rate) ?? PCM_24K.rate;
-  return hertz >= 8000 && hertz <= 48_000 && hertz % 1000 === 0 ? { encoding: "pcm16", rate: hertz } : undefined;
+  return pcmAt(asNumber(rate) ?? PCM_24K.rate);
 }
 
 export function writeFormat({ encoding, rate }: AudioFormat): JsonObject {
@@ -49,12 +39,6 @@ export function writeFormat({ encoding, rate }: AudioFormat): JsonObject {
 export function echoOf(session: JsonObject, settings: SessionSettings): Echo {
   const { inputFormat = PCM_24K, outputFormat = PCM_24K } = settings;
   return defined({ settings, inputFormat, outputFormat, sessionId: asString(session.id) });
-}
-
-/** The tokens whose value is set, for `ReplySettings.removed`. */
-export function removedOf(found: Record<string, Json | undefined>): string[] | undefined {
-  const tokens = Object.keys(found).filter((token) => found[token]);
-  return tokens.length > 0 ? tokens : undefined;
 }
 
 function isFunction(tool: JsonObject): tool is JsonObject & { name: string } {
@@ -88,7 +72,7 @@ export function readTools(holder: JsonObject): Pick<ReplySettings, "tools" | "to
 
 export function writeTools({ tools, toolChoice }: ReplySettings): JsonObject {
   return defined({
-    tools: tools?.map((tool) => ({ type: "function", ...tool })),
+    tools: tools?.map(({ native: _foreign, ...tool }) => ({ type: "function", ...tool })),
     tool_choice: typeof toolChoice === "object" ? { type: "function", name: toolChoice.name } : toolChoice,
   });
 }
@@ -138,11 +122,6 @@ export function readItem(item: JsonObject): ClientEvent {
   }
   const message = readMessage(item);
   return message ? defined({ kind: "text", ...message, itemId: asString(item.id) }) : OTHER;
-}
-
-export function readAudioField(value: Json | undefined): { kind: "audio"; audio: Buffer } | typeof UNKNOWN {
-  const audio = audioFrom(value);
-  return audio ? { kind: "audio", audio } : UNKNOWN;
 }
 
 export function readError(error: JsonObject, clientEventId?: Json): ServerEvent {

@@ -56,7 +56,7 @@ describe.each(SHAPES.map((shape) => [shape[2], ...shape] as const))("%s", (_, di
       const [event] = direction === "in" ? dialect.decodeClient(message) : dialect.decodeServer(message);
       expect(event).toMatchObject({ kind: "audio", audio });
       // Writing it again gives the same text, so no key was repeated and nothing escaped.
-      expect(JSON.stringify(message)).toBe(text.replace(/([:,]) /g, "$1"));
+      expect(JSON.stringify(message)).toBe(text.replace(/\s/g, ""));
       expect(["type", key, "event_id", ...Object.keys(extra)]).toEqual(expect.arrayContaining(Object.keys(message)));
     });
     fc.assert(property, { seed: 2, numRuns: 8000 });
