@@ -169,6 +169,7 @@ export class Call implements Listener {
     this.#state = "talking";
     this.#timer?.cancel();
     this.#timer = clock.every(FRAME_MS / (1 + (network?.driftPpm ?? 0) / 1e6), this.#tick);
+    if (!dialect.reports.includes("audio")) this.#options.tally.act("one_way");
     this.#options.tally.established(this.leg.setupMs!);
     this.#options.ready(echo, nowMs);
   }

@@ -48,7 +48,7 @@ export function faultOf({ sessions, turns, acts }: LoadSummary, allowedPercent: 
     return `${sessions.failed} of ${sessions.started} sessions failed.`;
   }
   const waitedInVain = acts.gave_up || (turns.censored && !turns.spoiled);
-  if (waitedInVain && !turns.answered && !turns.tool) return "The target answered no turn.";
+  if (waitedInVain && !turns.answered && !turns.tool && !acts.one_way) return "The target answered no turn.";
   return undefined;
 }
 

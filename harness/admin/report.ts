@@ -7,6 +7,7 @@ import { InputError } from "../../media/errors.ts";
 import { hashCallId } from "../../telemetry/call-hash.ts";
 import { SQL_FORMATS, type Query, type SqlFormat } from "../../telemetry/store/query.ts";
 import type { Store } from "../../telemetry/store/store.ts";
+import { inapplicableTo } from "../config/inapplicable.ts";
 import type { Config } from "../config/load.ts";
 import { DataFolder } from "../data-folder.ts";
 import type { AdminRoute } from "./server.ts";
@@ -44,7 +45,11 @@ export async function reportOn(
     sessions: session === undefined ? undefined : await findSessions(store.query, session, callKey),
     runningAt: running ? now : undefined,
     shadows: config.routes.flatMap((route) =>
-      route.shadows.map(({ name, judge }) => ({ shadow: name, settings: judge })),
+      route.shadows.map((shadow) => ({
+        shadow: shadow.name,
+        settings: shadow.judge,
+        inapplicable: inapplicableTo(route, shadow),
+      })),
     ),
   });
   const { problem } = store.health();

@@ -1,6 +1,7 @@
 // The part of a config that launch control needs.
 import type { ControlConfig } from "../../shadow/launch/controller.ts";
 import { configHash } from "./hash.ts";
+import { inapplicableTo } from "./inapplicable.ts";
 import type { Settings } from "./schema.ts";
 
 export function controlConfig({ site, routes, webhook, meters }: Settings): ControlConfig {
@@ -13,7 +14,16 @@ export function controlConfig({ site, routes, webhook, meters }: Settings): Cont
         shadow: { ...shadow, maxSessions: undefined, knownGood: undefined },
         meters,
       });
-      return { name, route: route.name, percent, ramp, launch, judge, fingerprint };
+      return {
+        name,
+        route: route.name,
+        percent,
+        ramp,
+        launch,
+        judge,
+        inapplicable: inapplicableTo(route, shadow),
+        fingerprint,
+      };
     }),
   );
   return { site, routes: routes.map(({ name }) => name), candidates, webhook };

@@ -69,8 +69,8 @@ export function resolvePaths<Settings>(settings: Settings, folder: string): Sett
   ) as Settings;
 }
 
-/** `session` and `headers` hold a backend's own keys, which mean nothing here. */
+/** `session`, `headers` and `raw` hold a backend's own keys, which mean nothing here. */
 function namesFile(path: Path): boolean {
-  if (path.includes("session") || path.includes("headers")) return false;
+  if (["session", "headers", "raw"].some((key) => path.includes(key))) return false;
   return formatPath(path) === "data" || String(path.at(-1)).endsWith("File");
 }

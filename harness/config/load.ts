@@ -1,5 +1,6 @@
 // Loads the config of `serve`.
 import { dirname } from "node:path";
+import { dialectOf } from "../../media/dialects/registry.ts";
 import { readSettings, resolvePaths, type LoadOptions } from "./file.ts";
 import { configHash } from "./hash.ts";
 import { configSchema, type Settings } from "./schema.ts";
@@ -20,5 +21,9 @@ export function makeConfig(input: unknown): Config {
 }
 
 function finish(settings: Settings, folder: string): Config {
-  return { ...resolvePaths(settings, folder), hash: configHash(settings) };
+  const resolved = resolvePaths(settings, folder);
+  // A module that is no dialect is refused now, and not when the first call needs it.
+  for (const { protocol } of resolved.routes.flatMap((route) => [route, ...route.shadows]))
+    if (protocol) dialectOf(protocol);
+  return { ...resolved, hash: configHash(settings) };
 }

@@ -28,7 +28,7 @@ export function scenarioOptions(command: Command): Command {
   return command
     .argument("[scenario]", "a YAML file, or one of smoke, ramp, spike, daily, reconnect-storm, soak")
     .option("--url <url>", "the target; without a path, the protocol's usual path is used")
-    .option("--protocol <name>", "the voice protocol, such as openai-realtime or openai-live")
+    .option("--protocol <name>", "the voice protocol, such as openai-realtime or twilio, or a dialect module's file")
     .option("--header <name:value...>", "headers to send with every connection")
     .option("--turns <n>", "hang up after so many turns", Number)
     .option("--session-length <time>", "hang up after this time")

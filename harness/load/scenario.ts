@@ -69,6 +69,9 @@ function overlay(under: JsonObject, over: JsonObject): JsonObject {
 function settingsIn({ header, threshold, region, source, audio, ...flags }: ScenarioFlags): JsonObject {
   const given = {
     ...flags,
+    protocol: /\.[cm]?js$/.test(String(flags.protocol))
+      ? { moduleFile: resolve(String(flags.protocol)) }
+      : flags.protocol,
     regions: region,
     sources: source,
     audio: (audio as string[] | undefined)?.map((file) => resolve(file)),

@@ -47,6 +47,8 @@ export interface Dialect {
   readonly framed?: boolean;
   /** Whether instructions, voice and formats stay as `start` set them. */
   readonly fixedAtStart: boolean;
+  /** What its decoders keep from a shadow, in words. */
+  readonly withholds: string;
 
   /** False for a connection that joins or forks another session, or is no conversation. Takes both parts undecoded. */
   shadowable(path: string, query: string | URLSearchParams): boolean;

@@ -100,6 +100,7 @@ function complete(own: DialectModule): Dialect {
     outputFormat: own.outputFormat ?? own.inputFormat,
     framed: true,
     fixedAtStart: false,
+    withholds: "whatever its decodeClient leaves out",
     shadowable: (path, query) => orElse(false, () => own.shadowable?.(path, new URLSearchParams(query)) ?? true),
     readAudio: () => undefined,
     parse: (payload) => orElse(undefined, () => (own.parse ? own.parse(payload) : jsonText.parse(payload))),

@@ -167,6 +167,7 @@ export const twilio: Dialect = {
   framed: true,
   fixedAtStart: false,
   ...jsonText,
+  withholds: "call, account and stream ids, custom parameters that are not forwarded, and production's marks",
   shadowable: () => true,
   readAudio: (direction, payload, start, end) => (direction === "in" ? readIn : readOut)(payload, start, end),
   decodeClient: (message) => [clientEvent(message)],

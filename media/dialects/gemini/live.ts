@@ -126,6 +126,7 @@ export const geminiLive: Dialect = {
   labelsAudio: true,
   fixedAtStart: false,
   ...jsonText,
+  withholds: "hosted tools, resumption handles, custom voices, file references, ids and unlisted fields",
   shadowable: (path) => !/BidiGenerateMusic/i.test(path),
   readAudio: (direction, payload, start, end) => (direction === "in" ? readIn : readOut)(payload, start, end),
   decodeClient(message) {

@@ -129,6 +129,7 @@ export const live: Dialect = {
   outputFormat: PCM_24K,
   fixedAtStart: true,
   ...jsonText,
+  withholds: "hosted tools, store, safety_identifier, custom voices, Decisions, ids and unlisted fields",
   shadowable: wire.startsConversation,
   readAudio: (direction, payload, start, end) => (direction === "in" ? readIn : readOut)(payload, start, end),
   decodeClient: (message) => wire.withEventId(clientEvent(message), message),

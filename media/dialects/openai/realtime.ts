@@ -133,6 +133,7 @@ export const realtime: Dialect = {
   outputFormat: PCM_24K,
   fixedAtStart: false,
   ...jsonText,
+  withholds: "hosted tools, tracing, prompt, metadata, custom voices, ids and unlisted fields",
   shadowable: wire.startsConversation,
   readAudio: (direction, payload, start, end) => (direction === "in" ? readIn : readOut)(payload, start, end),
   decodeClient: (message) => wire.withEventId(clientEvent(message), message),

@@ -164,6 +164,7 @@ export function pipecat({ inputRate, outputRate }: z.output<typeof pipecatSettin
     fixedAtStart: false,
     parse,
     serialize,
+    withholds: "the client's own data, client-message, DTMF and tool call ids",
     shadowable: () => true,
     readAudio: (direction, payload, start, end) => readAudioFrame(payload.subarray(start, end), formats[direction]),
     decodeClient: (message) => [clientEvent(message)],

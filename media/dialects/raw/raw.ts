@@ -57,6 +57,7 @@ export function raw(settings: RawSettings): Dialect {
     outputFormat: formats.outputFormat,
     framed: input.encoding === "opus",
     fixedAtStart: false,
+    withholds: "every message but audio",
     shadowable: () => true,
     readAudio: (direction, payload, from, end) => streams[direction].read(payload, from, end),
     decompressor: (direction) => streams[direction].decompressor(),

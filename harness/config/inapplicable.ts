@@ -1,0 +1,19 @@
+// The gates that a route and a shadow cannot measure together. Left on, they would pass for want of anything to count.
+import type { Inapplicable } from "../../analyzers/judge/verdict.ts";
+import { dialectOf } from "../../media/dialects/registry.ts";
+import type { RouteSettings, ShadowSettings } from "../../shadow/router/settings.ts";
+
+export function inapplicableTo(
+  route: Omit<RouteSettings, "shadows">,
+  shadow: Pick<ShadowSettings, "protocol">,
+): Inapplicable {
+  const candidate = dialectOf(shadow.protocol ?? route.protocol);
+  // A tap is given production's audio, whatever its dialect.
+  const compared = route.tap ? [candidate] : [dialectOf(route.protocol), candidate];
+  const mute = compared.find(({ reports }) => !reports.includes("audio"));
+  const noReplies = mute && `a ${mute.name} backend sends no audio`;
+  return {
+    ...(noReplies && { response: noReplies, unanswered: noReplies, lateFrames: noReplies }),
+    ...(!candidate.reports.includes("error") && { errors: `a ${candidate.name} backend has no error messages` }),
+  };
+}
