@@ -43,7 +43,7 @@ export class Judge {
     this.#settings = settings;
     const limits = settings.limits.map((limit) => limitGate(limit, settings.gates));
     for (const gate of [...pairedGates(settings.gates, "the primary"), ...limits]) {
-      const cause = inapplicable[gate.metric];
+      const cause = inapplicable[gate.metric] ?? inapplicable.gates?.[gate.name];
       if (cause === undefined) this.#gates.push(gate);
       else {
         const text = `Not judged: ${cause}.`;

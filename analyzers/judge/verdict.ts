@@ -4,7 +4,10 @@
 export type Metric = "response" | "unanswered" | "lateFrames" | "failedSetups" | "errors" | "abnormalCloses" | "quota";
 
 /** The metrics that a pairing cannot measure, each with the cause in words, such as "raw carries no audio". */
-export type Inapplicable = Partial<Record<Metric, string>>;
+export type Inapplicable = Partial<Record<Metric, string>> & {
+  /** Single gates, by name, whose metric can still be judged by another gate or by a limit. */
+  gates?: Record<string, string>;
+};
 
 export type VerdictState = "pass" | "fail" | "undecided";
 

@@ -23,6 +23,8 @@ export interface PrimarySetup {
   engine?: Engine;
   /** Set where the transport keeps output frames from being paired with input frames. Else the dialect decides. */
   continuous?: false;
+  /** The connection is not ours, so its setup and teardown cannot be timed. */
+  unseen?: true;
 }
 
 const METER_TICK_MS = 900;
@@ -62,7 +64,12 @@ export class Watch {
     const step = route.shadows.map(({ name }) => services.admission.shareOf(name)?.step).find(Boolean) ?? "";
     this.meter = this.#session.leg(
       PRIMARY,
-      { protocol: dialectOf(protocol).name, continuous: setup.continuous ?? dialectOf(protocol).continuous, step },
+      {
+        protocol: dialectOf(protocol).name,
+        continuous: setup.continuous ?? dialectOf(protocol).continuous,
+        step,
+        unseen: setup.unseen,
+      },
       startMs,
     );
     for (const [name, endedMs] of setup.parts) this.meter.setupPart(name, endedMs);

@@ -59,6 +59,6 @@ export function echoOf(route: RouteSettings, { instructions, tools }: Descriptio
     inputFormat: format,
     outputFormat: format,
   });
-  const { inputFormat = dialect.formats[0], outputFormat = inputFormat } = settings;
+  const { inputFormat = dialect.formats[0], outputFormat = dialect.outputFormat } = settings;
   return { kind: "updated", settings, inputFormat, outputFormat };
 }

@@ -43,7 +43,7 @@ export class TappedSession implements OwnedSession {
   readonly id: string;
   readonly route: string;
   readonly observer: DelayedObserver;
-  readonly setup: PrimarySetup = { parts: [], continuous: false };
+  readonly setup: PrimarySetup = { parts: [], continuous: false, unseen: true };
   /** Whether the call found a place under `maxCalls`. If not, it has been stopped. */
   readonly admitted: Promise<boolean>;
   /** The tap lets go of what it holds for the call. Called once. */
