@@ -2,6 +2,7 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { ByKey } from "../analyzers/report/report.ts";
 import { reportRequest } from "../analyzers/report/request.ts";
 import { formatReport, formatTable } from "../analyzers/report/text.ts";
@@ -58,10 +59,16 @@ const SYSTEM: Omit<StackOptions, "folder"> = {
   },
 };
 
+/** By then the launch has met its sick engine and gone on. */
+const COMPARE_AFTER_MS = 22_000;
+/** A demo that is forgotten must not fill the disk. */
+const LONGEST = "4h";
+
 const METRICS = ["response", "late", "frame", "uplink", "router", "setup"];
 
 export interface DemoFlags {
-  duration: string;
+  /** Without one, the calls go on until `signal` ends them. */
+  duration?: string;
   audio?: string[];
 }
 
@@ -100,10 +107,8 @@ function launchSummary({ serving }: Stack): string {
   return `\nThe launch is ${phase.replaceAll("_", " ")} at step ${step} of ${steps}, copying ${percent}%${without}.\n`;
 }
 
-async function comparison({ serving, config }: Stack): Promise<string> {
-  // Shadow legs close a moment after their callers.
-  await serving.workers.close();
-  const reportBy = (...by: ByKey[]) => reportOn(serving.store, config, reportRequest.parse({ by }), false);
+async function comparison({ serving, config }: Stack, running: boolean): Promise<string> {
+  const reportBy = (...by: ByKey[]) => reportOn(serving.store, config, reportRequest.parse({ by }), running);
   const breakdown = async (key: ByKey): Promise<string[]> => {
     const { comparisons } = await reportBy(key);
     return comparisons.map((each) => [`By ${key}`, ...formatTable(each, [key], ["response"]), ""].join("\n"));
@@ -119,11 +124,21 @@ function nextSteps(configFile: string, folder: string): string {
   ${understudy} sql -c ${configFile} "SELECT leg, count() FROM frames GROUP BY leg"`;
 }
 
+function outlasts(work: Promise<unknown>, delayMs: number): Promise<boolean> {
+  return Promise.race([work.then(() => false), sleep(delayMs, true, { ref: false })]);
+}
+
 /** Returns what went wrong for the callers, if anything did. `signal` ends the calls early. */
 export async function runDemo(flags: DemoFlags, signal: AbortSignal): Promise<string | undefined> {
   // The router's port is not known yet, and bad input should be refused before anything starts.
   const sessionLength = flags.audio ? undefined : SYNTHESISED_CALL;
-  const callers = loadSettingsFromFlags({ ...CALLERS, sessionLength, ...flags, url: "ws://127.0.0.1:0" });
+  const callers = loadSettingsFromFlags({
+    ...CALLERS,
+    sessionLength,
+    duration: LONGEST,
+    ...flags,
+    url: "ws://127.0.0.1:0",
+  });
   const repertoire = prepareRepertoire(dialectOf(callers.protocol), callers.audio);
   console.log(introduction(callers));
 
@@ -133,12 +148,20 @@ export async function runDemo(flags: DemoFlags, signal: AbortSignal): Promise<st
   try {
     stack = await startStack({ ...SYSTEM, folder });
     if (signal.aborted) return undefined;
-    console.log(`Calling ${stack.url} for ${flags.duration}. Ctrl-C ends it early.\n`);
+    console.log(`Calling ${stack.url} for ${flags.duration ?? `up to ${LONGEST}`}. Ctrl-C ends it.`);
+    console.log(`Console: ${stack.serving.admin.consoleLink}\n`);
     await launch(stack);
-    const heard = await runLoad({ ...callers, url: stack.url }, { repertoire, signal });
+    const calling = runLoad({ ...callers, url: stack.url }, { repertoire, signal });
     hasData = true;
-    console.log(launchSummary(stack));
-    console.log(await comparison(stack));
+    const staysUp = flags.duration === undefined && (await outlasts(calling, COMPARE_AFTER_MS));
+    if (staysUp) {
+      console.log(`${launchSummary(stack)}\n${await comparison(stack, true)}`);
+      console.log(`The calls go on until Ctrl-C. Watch them in the console:\n  ${stack.serving.admin.consoleLink}\n`);
+    }
+    const heard = await calling;
+    // Shadow legs close a moment after their callers.
+    await stack.serving.workers.close();
+    if (!staysUp) console.log(`${launchSummary(stack)}\n${await comparison(stack, false)}`);
     console.log(`Frames at the callers: ${describeFrames(heard)}.\n`);
     console.log(nextSteps(stack.configFile, folder));
     return signal.aborted ? undefined : faultOf(heard);

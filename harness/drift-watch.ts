@@ -27,6 +27,7 @@ export class DriftWatch {
   readonly #timer = setInterval(() => this.#tick(), TICK_MS);
   /** By shadow. `of` names the config and the step that were checked, so a change to either is checked at once. */
   readonly #latest = new Map<string, { of: string; atMs: number; done: boolean }>();
+  readonly #checks = new Map<string, Check>();
   /** By shadow: when the check that set its hold began. A slow check must not undo a later one. */
   readonly #appliedMs = new Map<string, number>();
 
@@ -59,6 +60,11 @@ export class DriftWatch {
     await Promise.all(names.filter((name) => name === (shadow ?? name)).map((name) => this.#look(name)));
   }
 
+  /** What the latest finished check found. It asks no engine. */
+  lastCheck(shadow: string): Check | undefined {
+    return this.#checks.get(shadow);
+  }
+
   close(): void {
     clearInterval(this.#timer);
   }
@@ -74,9 +80,11 @@ export class DriftWatch {
   async #look(shadow: string): Promise<void> {
     const look = { of: this.#situation(shadow), atMs: performance.now(), done: false };
     this.#latest.set(shadow, look);
-    const text = await this.#knownGood()
-      .check({ shadow })
-      .then(([check]) => holdText(check!), messageOf);
+    const keep = ([check]: Check[]): string | undefined => {
+      this.#checks.set(shadow, check!);
+      return holdText(check!);
+    };
+    const text = await this.#knownGood().check({ shadow }).then(keep, messageOf);
     look.done = true;
     if (look.atMs < (this.#appliedMs.get(shadow) ?? 0) || !this.#shadows().some(({ name }) => name === shadow)) return;
     this.#appliedMs.set(shadow, look.atMs);

@@ -11,6 +11,7 @@ import { Activity } from "./activity.ts";
 import { callRoutes } from "./admin/calls.ts";
 import { claimFolder } from "./admin/claim.ts";
 import { AdminClient } from "./admin/client.ts";
+import { consoleRoutes } from "./admin/console.ts";
 import { checkingFirst, knownGoodRoutes } from "./admin/known-good.ts";
 import { launchRoutes, withReason } from "./admin/launch.ts";
 import { reportRoutes } from "./admin/report.ts";
@@ -111,6 +112,7 @@ async function assemble(config: Config, onClose: (closer: () => unknown) => void
     ...statusRoutes({ live, controller, workers, store, metrics, activity }),
     ...checkingFirst(drift, launchRoutes(controller)),
     ...knownGoodRoutes(drift),
+    ...consoleRoutes({ live, controller, workers, store, metrics, activity, drift }),
     ...callRoutes(workers, controller, callKey, config.data),
     ...tapRoutes(workers),
     ...reportRoutes({ store, config: () => live.current }),

@@ -1,6 +1,9 @@
 // Builds a report from the store.
 import { PRIMARY } from "../../telemetry/records.ts";
 import type { Query } from "../../telemetry/store/query.ts";
+import { findingsOf } from "../findings/findings.ts";
+import { distributions } from "../survey/distributions.ts";
+import { survey } from "../survey/survey.ts";
 import type { JudgeOptions } from "../judge/judge.ts";
 import { judgeSettings } from "../judge/settings.ts";
 import { frameGroups, frameSample, type FrameGroup } from "./frame-groups.ts";
@@ -17,6 +20,7 @@ export interface ReportOptions extends Partial<Filter> {
   runningAt?: number;
   /** Reads every frame, however many there are. */
   exact?: boolean;
+  plots?: boolean;
 }
 
 const NOT_JUDGED = "What is said is not judged: this compares timing and faults, not the quality of the answers.";
@@ -71,14 +75,15 @@ function cohortOf(figures: Figures, by: ByKey[], includes: (cohort: string, leg:
 }
 
 export async function buildReport(query: Query, options: ReportOptions = {}): Promise<Report> {
-  const { by = [], since, sessions, shadows = [], runningAt, exact } = options;
-  const scope = new Scope(query, { by, since, sessions });
+  const { by = [], since, sessions, run, shadows = [], runningAt, exact, plots } = options;
+  const scope = new Scope(query, { by, since, sessions, run });
   const counts = await sessionCounts(scope);
   const sample = exact ? undefined : await frameSample(scope, counts);
-  const [frames, records, tallied, drops] = await Promise.all([
+  const [frames, records, tallied, surveyed, drops] = await Promise.all([
     frameGroups(scope, sample),
     recordRows(scope),
     tallies(scope),
+    survey(scope),
     scope.ask<{ reason: string; lost: number }>(
       `SELECT reason, sum(count) AS lost FROM ${scope.where("drops")} GROUP BY reason`,
     ),
@@ -93,6 +98,9 @@ export async function buildReport(query: Query, options: ReportOptions = {}): Pr
     sessions: all.sessions,
     by,
     ...(since !== undefined && { since: new Date(since).toISOString() }),
+    ...(run !== undefined && { run }),
+    findings: findingsOf(surveyed),
+    ...(plots && { plots: { survey: surveyed, distributions: await distributions(scope) } }),
     verdicts: await judgeAll(query, scope, judges, runningAt),
     rows: all.rows,
     legs: all.legs,

@@ -20,6 +20,12 @@ export async function frameSample(scope: Scope, counts: SessionCount[]): Promise
   return share < 0.5 ? Math.ceil(share * 16 ** SAMPLE_DIGITS) / 16 ** SAMPLE_DIGITS : undefined;
 }
 
+/** Session ids are random and lead the table's key, so a query with this condition reads only its share of them. */
+export function sampleCondition(share: number = 1): string {
+  const bound = Math.ceil(share * 16 ** SAMPLE_DIGITS);
+  return bound < 16 ** SAMPLE_DIGITS ? `AND session < '${bound.toString(16).padStart(SAMPLE_DIGITS, "0")}'` : "";
+}
+
 export interface FrameGroup extends Group {
   rows: Measured[];
   spoiled: number;
@@ -30,8 +36,6 @@ export interface FrameGroup extends Group {
 type Answer = Group & { spoiled: number; lateFrames: number } & Record<FrameMetric, [count: number, values: number[]]>;
 
 export async function frameGroups(scope: Scope, sample: number | undefined): Promise<FrameGroup[]> {
-  // Session ids are random and lead the table's key, so this reads only the sample.
-  const bound = sample && (sample * 16 ** SAMPLE_DIGITS).toString(16).padStart(SAMPLE_DIGITS, "0");
   const each = (column: (metric: FrameMetric) => string): string => FRAME_METRICS.map(column).join(",\n");
   const levels = Object.values(LEVELS).join(", ");
   // Counting each distinct value is exact, and its memory does not grow with the number of frames.
@@ -53,7 +57,7 @@ export async function frameGroups(scope: Scope, sample: number | undefined): Pro
             ) => `arrayMap(ms -> assumeNotNull(ms), arrayFilter((ms, flag) -> ms IS NOT NULL AND bitAnd(flag, ${FRAME_FLAGS.spoiled}) = 0,
               ${metric}_ms, arrayResize(flags, length(${metric}_ms)))) AS ${metric}_kept`,
           )}
-        FROM ${scope.where("frame_runs")} ${bound ? `AND session < '${bound}'` : ""}
+        FROM ${scope.where("frame_runs")} ${sampleCondition(sample)}
       ) AS runs ${scope.withShadows} GROUP BY shadows, leg, slice
     ) ${scope.perCohort} GROUP BY cohort, leg, slice`);
 

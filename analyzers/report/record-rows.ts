@@ -17,11 +17,18 @@ const ROUTER_ENDS = Object.entries(LEG_ENDS).flatMap(([end, against]) => (agains
 /** Tool names and error codes come from backends, which may invent them without end. */
 const MAX_NAMES = 50;
 
-/** A pause that several legs heard and none answered was probably no turn at all. */
+/** How a leg met a turn. A pause that several legs heard and none answered was probably no turn at all. */
+export function outcomeMet(scope: Scope): string {
+  return `if(outcome = 'censored' AND (session, turn) IN (
+    SELECT session, turn FROM ${scope.where("turns")}
+      AND (session, turn) IN (SELECT session, turn FROM ${scope.where("turns")} AND outcome = 'censored')
+    GROUP BY session, turn HAVING count() > 1 AND min(outcome = 'censored')
+  ), 'unanswered_by_all', toString(outcome))`;
+}
+
 function turns(scope: Scope): string {
-  return `SELECT session, leg, ${scope.slice()} AS slice, response_ms, yield_ms,
-    if(count() OVER turn_legs > 1 AND min(outcome = 'censored') OVER turn_legs, 'unanswered_by_all', toString(outcome)) AS met
-    FROM ${scope.where("turns")} WINDOW turn_legs AS (PARTITION BY session, turn)`;
+  return `SELECT session, leg, ${scope.slice()} AS slice, response_ms, ${outcomeMet(scope)} AS met
+    FROM ${scope.where("turns")}`;
 }
 
 export async function recordRows(scope: Scope): Promise<Measured[]> {

@@ -1,5 +1,8 @@
 // What a report holds. All of it is plain JSON; shares are fractions, and what was not measured is absent.
+import type { Finding } from "../findings/findings.ts";
 import type { Verdict } from "../judge/verdict.ts";
+import type { Distribution } from "../survey/distributions.ts";
+import type { Survey } from "../survey/measures.ts";
 
 export const BY_KEYS = [
   "route",
@@ -59,10 +62,21 @@ export interface Cohort {
   rows: Row[];
 }
 
+export interface Plots {
+  survey: Survey;
+  distributions: Distribution[];
+}
+
 /** At the top level, each leg is measured over all the sessions that it served. */
 export interface Report extends Cohort {
   by: ByKey[];
   since?: string;
+  run?: string;
+  /** The two runs that are set side by side. Each stands as a leg, named by its id. */
+  compared?: [string, string];
+  findings: Finding[];
+  /** Present if asked for. */
+  plots?: Plots;
   /** `step` is the launch step that was judged: the shadow's latest. */
   verdicts: (Verdict & { step?: string })[];
   /** Each shadow, with the primary on the same sessions. */

@@ -1,4 +1,5 @@
 // The part of the store that a report covers, as SQL that every question shares.
+import { LOAD_ROUTE } from "../../telemetry/records.ts";
 import type { Query, QueryParams } from "../../telemetry/store/query.ts";
 import { columnOf } from "../../telemetry/store/schema.ts";
 import type { ByKey } from "./report.ts";
@@ -8,6 +9,8 @@ export interface Filter {
   /** Wall-clock milliseconds. */
   since?: number;
   sessions?: string[];
+  /** The id of a launch or of a load run. */
+  run?: string;
 }
 
 /** A row of the primary counts in several cohorts: all sessions, and either each shadow's or the unsampled. */
@@ -28,6 +31,11 @@ const LEGS = `SELECT session, leg FROM events WHERE kind = 'open'
   UNION ALL SELECT session, leg FROM legs
   UNION ALL SELECT session, arrayJoin(shadows) FROM sessions`;
 
+/** A launch labels its steps `ID.STEP.ROUND`, and a load run's one step is its id. */
+export const RUN_ID = "splitByChar('.', step)[1]";
+export const STEPS = `(SELECT session, route, leg, step, at FROM events WHERE kind = 'open'
+  UNION ALL SELECT session, route, leg, step, at FROM legs)`;
+
 export class Scope {
   readonly filter: Filter;
   readonly #query: Query;
@@ -45,19 +53,29 @@ export class Scope {
   constructor(query: Query, filter: Filter) {
     this.filter = filter;
     this.#query = query;
-    this.#params = { since: Math.round(filter.since ?? 0), sessions: filter.sessions ?? [] };
+    this.#params = { since: Math.round(filter.since ?? 0), sessions: filter.sessions ?? [], run: filter.run ?? "" };
   }
 
-  ask<Row>(sql: string): Promise<Row[]> {
-    return this.#query<Row>(sql, this.#params);
+  ask<Row>(sql: string, params?: QueryParams): Promise<Row[]> {
+    return this.#query<Row>(sql, { ...this.#params, ...params });
   }
 
   /** Legs and sessions are written when they end, and count if that is within the period. */
   where(table: string): string {
     const time = table === "legs" || table === "sessions" ? "addMilliseconds(at, toInt64(duration_ms))" : "at";
     const conditions = [`${time} >= fromUnixTimestamp64Milli({since:Int64})`];
-    if (this.filter.sessions && table !== "drops") conditions.push("session IN {sessions:Array(String)}");
+    if (table !== "drops") conditions.push(...this.#selection());
     return `${table} WHERE ${conditions.join(" AND ")}`;
+  }
+
+  /** Load runs have their own callers, so they count only when asked for. */
+  #selection(): string[] {
+    const { sessions, run } = this.filter;
+    const chosen = [
+      ...(sessions ? ["session IN {sessions:Array(String)}"] : []),
+      ...(run === undefined ? [] : [`session IN (SELECT session FROM ${STEPS} WHERE ${RUN_ID} = {run:String})`]),
+    ];
+    return chosen.length > 0 ? chosen : [`route != '${LOAD_ROUTE}'`];
   }
 
   slice(ageMs = "age_ms"): string {

@@ -8,16 +8,23 @@ export type Waits = [ms: number, answered: number, censored: number];
 /** Keeps a product such as 9/10 × 8/9 × … from missing a level by rounding. */
 const TOLERANCE = 1e-9;
 
-/** `waits` is sorted by length. A level that the estimate never reaches lies beyond the longest wait. */
-export function survivalQuantiles(waits: Waits[]): Quantiles & { atLeastMs?: number } {
-  const levels = Object.entries(LEVELS);
-  const found: Record<string, number> = {};
+/** `waits` and `levels` are sorted. A level that the estimate never reaches is left out, with all above it. */
+export function survivalLevels(waits: Waits[], levels: number[]): number[] {
+  const found: number[] = [];
   let waiting = waits.reduce((sum, [, answered, censored]) => sum + answered + censored, 0);
   let unanswered = 1;
   for (const [ms, answered, censored] of waits) {
     unanswered *= 1 - answered / waiting;
     waiting -= answered + censored;
-    while (levels[0] && 1 - unanswered >= levels[0][1] - TOLERANCE) found[levels.shift()![0]] = ms;
+    while (1 - unanswered >= (levels[found.length] ?? Infinity) - TOLERANCE) found.push(ms);
   }
-  return levels.length === 0 ? found : { ...found, atLeastMs: waits.at(-1)?.[0] };
+  return found;
+}
+
+/** A quantile that is absent lies beyond the longest wait. */
+export function survivalQuantiles(waits: Waits[]): Quantiles & { atLeastMs?: number } {
+  const names = Object.keys(LEVELS);
+  const values = survivalLevels(waits, Object.values(LEVELS));
+  const found = Object.fromEntries(values.map((ms, index) => [names[index], ms]));
+  return values.length === names.length ? found : { ...found, atLeastMs: waits.at(-1)?.[0] };
 }

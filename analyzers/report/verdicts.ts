@@ -29,6 +29,7 @@ export async function judgeAll(
   const verdicts: Report["verdicts"] = [];
   for (const options of judges) {
     const step = steps.get(options.shadow);
+    if (scope.filter.run !== undefined && step === undefined) continue;
     const selection = { ...scope.filter, shadow: options.shadow, step };
     const order = new StartOrder();
     if (runningAt !== undefined) for (const open of await readOpens(query, selection)) order.open(open);

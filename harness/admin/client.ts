@@ -40,6 +40,11 @@ export class AdminClient {
     this.#token = token;
   }
 
+  /** It holds the token, in the part of a URL that a browser never sends. */
+  get consoleLink(): string {
+    return `${this.url}/#/launch?token=${encodeURIComponent(this.#token)}`;
+  }
+
   get<Answer>(path: string, timeoutMs: number = DEFAULT_TIMEOUT_MS): Promise<Answer> {
     return this.#call("GET", path, undefined, timeoutMs);
   }

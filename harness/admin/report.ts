@@ -1,8 +1,10 @@
 // `report` and `sql` as questions to a store, whether `serve` answers them or a command opens the store itself.
 import { z } from "zod";
-import { buildReport } from "../../analyzers/report/build.ts";
+import { buildReport, type ReportOptions } from "../../analyzers/report/build.ts";
+import { compareRuns } from "../../analyzers/report/compare.ts";
 import { reportRequest, type ReportRequest } from "../../analyzers/report/request.ts";
 import type { Report } from "../../analyzers/report/report.ts";
+import { findRun, listRuns } from "../../analyzers/runs.ts";
 import { InputError } from "../../media/errors.ts";
 import { hashCallId } from "../../telemetry/call-hash.ts";
 import { SQL_FORMATS, type Query, type SqlFormat } from "../../telemetry/store/query.ts";
@@ -35,12 +37,12 @@ export async function reportOn(
   request: ReportRequest,
   running: boolean,
 ): Promise<Report> {
-  const { by, sinceMs, session, exact } = request;
+  const { sinceMs, session, compare, ...asked } = request;
   const now = Date.now();
   const callKey = new DataFolder(config.data).callKey();
-  const report = await buildReport(store.query, {
-    by,
-    exact,
+  if (asked.run !== undefined) await findRun(store.query, asked.run);
+  const options: ReportOptions = {
+    ...asked,
     since: sinceMs === undefined ? undefined : Math.max(0, now - sinceMs),
     sessions: session === undefined ? undefined : await findSessions(store.query, session, callKey),
     runningAt: running ? now : undefined,
@@ -51,7 +53,8 @@ export async function reportOn(
         inapplicable: inapplicableTo(route, shadow),
       })),
     ),
-  });
+  };
+  const report = await (compare ? compareRuns(store.query, compare, options) : buildReport(store.query, options));
   const { problem } = store.health();
   if (problem !== undefined) report.notes.push(`The latest records may be missing, since the store failed: ${problem}`);
   return report;
@@ -65,6 +68,7 @@ const sqlRequest = z.strictObject({
 export function reportRoutes({ store, config }: { store: Store; config: () => Config }): AdminRoute[] {
   return [
     { method: "POST", path: "/api/report", handle: ({ body }) => reportOn(store, config(), body(reportRequest), true) },
+    { method: "POST", path: "/api/runs", handle: async () => ({ runs: await listRuns(store.query) }) },
     {
       method: "POST",
       path: "/api/sql",

@@ -40,8 +40,10 @@ export class Reply {
   readonly status: number;
   readonly type: string;
   readonly body: string | Uint8Array;
+  readonly headers: Record<string, string>;
 
-  constructor(status: number, type: string, body: string | Uint8Array) {
+  constructor(status: number, type: string, body: string | Uint8Array, headers: Record<string, string> = {}) {
+    this.headers = headers;
     this.status = status;
     this.type = type;
     this.body = body;
@@ -110,6 +112,7 @@ export class AdminServer {
       "content-type": reply.type,
       "cache-control": "no-store",
       "x-content-type-options": "nosniff",
+      ...reply.headers,
       ...(reply.status === 401 && { "www-authenticate": "Bearer" }),
     });
     response.end(reply.body);

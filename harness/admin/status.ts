@@ -25,7 +25,7 @@ export interface Status extends ReturnType<Controller["status"]> {
   changes: AuditEntry[];
 }
 
-interface Parts {
+export interface StatusParts {
   live: LiveConfig;
   controller: Controller;
   workers: Workers;
@@ -34,7 +34,7 @@ interface Parts {
   activity: Activity;
 }
 
-export function statusRoutes(parts: Parts): AdminRoute[] {
+export function statusRoutes(parts: StatusParts): AdminRoute[] {
   const { metrics, workers } = parts;
   // Callers need a worker and nothing else, so a store that is down must not take the router out of service.
   const readiness = async (): Promise<unknown> =>
@@ -51,14 +51,14 @@ export function statusRoutes(parts: Parts): AdminRoute[] {
   ];
 }
 
-function metricsText({ live, controller, workers, metrics }: Parts): Promise<string> {
+function metricsText({ live, controller, workers, metrics }: StatusParts): Promise<string> {
   const own = { workers: workers.pids.length, configRefused: live.refusal !== undefined };
   metrics.retire("main");
   metrics.add("main", statusGauges({ ...controller.status(), ...own }));
   return metrics.text();
 }
 
-async function statusOf({ live, controller, workers, store, activity }: Parts): Promise<Status> {
+export async function statusOf({ live, controller, workers, store, activity }: StatusParts): Promise<Status> {
   const routers = await workers.status();
   const silent = workers.pids.length - routers.length;
   const { callers, shadows, kills, alerts } = controller.status();

@@ -7,7 +7,7 @@ import { interruption } from "../interrupt.ts";
 export function define(command: Command): void {
   command
     .description("run the whole product on loopback, launch a simulated candidate, and print the comparison")
-    .option("--duration <time>", "how long the callers talk", "22s")
+    .option("--duration <time>", "end after this long; by default it stays up, with its console, until Ctrl-C")
     .option("--audio <file...>", "WAV files for the callers to speak instead of synthesised sentences")
     .addHelpText("after", "\nExample:\n  understudy demo --duration 20s --audio question.wav")
     .action(async (flags: DemoFlags) => {

@@ -27,6 +27,7 @@ export function define(command: Command): void {
       const serving = await starting;
       console.log(`Callers: ${config.tls ? "wss" : "ws"}://${formatAddress(serving.address)}`);
       console.log(`Admin:   ${serving.admin.url}`);
+      console.log("Console: at the same address; `understudy console` prints a link that signs you in");
       console.log(`Data:    ${config.data}`);
       await stopped;
       await serving.close();

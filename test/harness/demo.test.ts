@@ -6,6 +6,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { AdminClient } from "../../harness/admin/client.ts";
 
 const CLI = "dist/harness/cli.js";
 
@@ -27,12 +28,17 @@ function startDemo(...flags) {
   return { folder, printed, exitCode, signalGroup: (signal) => process.kill(-child.pid, signal) };
 }
 
-test("the demo ramps, isolates its sick engine and goes on; Ctrl-C ends it", { timeout: 240_000 }, async () => {
-  const { printed, exitCode, signalGroup } = startDemo("--duration", "1h");
+test("the demo ramps, isolates its sick engine and stays up until Ctrl-C", { timeout: 240_000 }, async () => {
+  const { printed, exitCode, signalGroup } = startDemo();
   await vi.waitFor(() => expect(printed.stdout).toMatch(/Step 2 of 3.*Isolated e3, and.*Step 3 of 3/s), 200_000);
+  const link = await vi.waitUntil(() => /in the console:\s+(\S+)/.exec(printed.stdout)?.[1], 30_000);
+  const admin = new AdminClient(new URL(link).origin, link.split("token=")[1]);
+  const sessions = async () => (await admin.get<any>("/api/console/launch")).sessions.total;
+  const before = await sessions();
+  await vi.waitUntil(async () => (await sessions()) > before, 30_000);
   signalGroup("SIGINT");
   expect(await exitCode, printed.stderr).toBe(0);
-  expect(printed.stdout).toContain("copying 100%, without e3.");
+  expect(printed.stdout).toContain("The launch is ");
   for (const text of ["Simulated:", "us-east", "eu-west", "ap-south", "Verdict on next"])
     expect(printed.stdout).toContain(text);
 

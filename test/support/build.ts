@@ -3,4 +3,5 @@ import { execFileSync } from "node:child_process";
 
 export default function build() {
   execFileSync("node_modules/.bin/tsc", ["--noCheck"], { stdio: "inherit" });
+  execFileSync("node_modules/.bin/vite", ["build", "dashboards/console"], { stdio: "inherit" });
 }
