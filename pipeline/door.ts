@@ -18,9 +18,10 @@ const SERVED = [DIALECTS["openai-live"], DIALECTS["openai-realtime"]];
 const MAX_MESSAGE_BYTES = 21 << 20;
 const SESSION_ID = /^sess_[\da-f]{32}$/;
 
-function refuse(socket: Duplex, status: number, code: string, message: string): void {
+function refuse(socket: Duplex, status: number, code: string, message: string, engine?: string): void {
   const body = JSON.stringify({ error: { code, message } });
-  const headers = `connection: close\r\ncontent-type: application/json\r\ncontent-length: ${Buffer.byteLength(body)}`;
+  const named = engine ? `x-engine-id: ${engine}\r\n` : "";
+  const headers = `${named}connection: close\r\ncontent-type: application/json\r\ncontent-length: ${Buffer.byteLength(body)}`;
   socket.end(`HTTP/1.1 ${status} ${STATUS_CODES[status] ?? "Refused"}\r\n${headers}\r\n\r\n${body}`, () =>
     socket.destroy(),
   );
@@ -68,7 +69,7 @@ export class Door {
     const status = this.#faults.refusalStatus(seat.instance.name, region);
     if (status !== undefined) {
       seat.release();
-      return refuse(socket, status, "injected_fault", "Refused by an injected fault.");
+      return refuse(socket, status, "injected_fault", "Refused by an injected fault.", seat.instance.name);
     }
     socket.once("close", seat.release);
     this.#engineOf.set(request, seat.instance.name);

@@ -6,6 +6,7 @@ import { reportRequest, type ReportRequest } from "../../analyzers/report/reques
 import type { Report } from "../../analyzers/report/report.ts";
 import { findRun, listRuns } from "../../analyzers/runs.ts";
 import { InputError } from "../../media/errors.ts";
+import { savedIsolations } from "../../shadow/launch/saved.ts";
 import { hashCallId } from "../../telemetry/call-hash.ts";
 import { SQL_FORMATS, type Query, type SqlFormat } from "../../telemetry/store/query.ts";
 import type { Store } from "../../telemetry/store/store.ts";
@@ -55,6 +56,10 @@ export async function reportOn(
     ),
   };
   const report = await (compare ? compareRuns(store.query, compare, options) : buildReport(store.query, options));
+  for (const { shadow, step, reasons } of report.verdicts) {
+    // Second, so that it is among the few reasons that are printed.
+    reasons.splice(1, 0, ...(await savedIsolations(config.data, shadow, step)));
+  }
   const { problem } = store.health();
   if (problem !== undefined) report.notes.push(`The latest records may be missing, since the store failed: ${problem}`);
   return report;
