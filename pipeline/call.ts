@@ -37,6 +37,8 @@ export interface CallPeer {
   /** The first engine is ready. Never called from the constructor. */
   ready(): void;
   drained(): void;
+  /** Words of the caller's are about to enter the context. */
+  spoke(): void;
   /** No engine can serve the call. */
   lost(): void;
 }
@@ -206,6 +208,7 @@ export class Call {
   }
 
   #engineEvent(event: EngineEvent): void {
+    if (event.type === "transcript" && event.fragment.speaker === "user") this.#peer.spoke();
     if (event.type === "delegate") void this.#delegations.start(event.id, event.text, event.speculative ?? false);
     else if (event.type === "confirm") this.#delegations.confirm(event.id);
     else if (event.type === "abandon") this.#delegations.abandon(event.id);

@@ -35,6 +35,12 @@ export class Commands {
     return refusal;
   }
 
+  /** Something else came before a reply was asked for, so the typed message is only context. */
+  settleTyped(): void {
+    if (this.#typed !== undefined) this.#call.note({ role: "user", text: this.#typed });
+    this.#typed = undefined;
+  }
+
   #apply(event: ClientEvent): Refusal | undefined {
     const { engines, app, loop } = this.#call;
     switch (event.kind) {
@@ -42,9 +48,9 @@ export class Commands {
         loop.muted = event.muted;
         break;
       case "text":
-        if (this.#typed !== undefined) this.#call.note({ role: "user", text: this.#typed });
-        this.#typed = event.role === "user" && this.#turnBased ? event.text : undefined;
-        if (this.#typed === undefined) this.#call.note({ role: event.role, text: event.text });
+        this.settleTyped();
+        if (event.role === "user") this.#typed = event.text;
+        else this.#call.note({ role: event.role, text: event.text });
         break;
       case "context":
         if (event.channel !== "commentary") this.#call.note({ role: "system", text: event.text });
@@ -55,7 +61,7 @@ export class Commands {
         this.#afterToolResult = app.clientResult(event.callId, event.output);
         return this.#afterToolResult ? undefined : UNKNOWN_ID;
       case "respond":
-        if (this.#turnBased && !this.#afterToolResult) this.#respond();
+        if (!this.#afterToolResult) this.#respond();
         this.#afterToolResult = false;
         break;
       case "delete":
@@ -76,6 +82,7 @@ export class Commands {
     const { engines, app, loop } = this.#call;
     const text = this.#typed;
     this.#typed = undefined;
+    if (text === undefined && !this.#turnBased) return;
     if (text !== undefined) app.transcript({ speaker: "user", text, startMs: loop.positionMs, endMs: loop.positionMs });
     engines.tell({ type: "respond", text });
   }

@@ -176,6 +176,7 @@ export class Connection {
         this.#readInbox();
       },
       drained: () => this.#readInbox(),
+      spoke: () => this.#commands!.settleTyped(),
       lost: () => {
         this.#refuse({ code: "engine_unavailable", message: "No engine can serve this session." });
         this.end("failed");

@@ -54,7 +54,9 @@ export class DuplexDialogue extends Dialogue {
     if (input.type === "say") this.playback.say(input.text, "notice");
     if (input.type === "cancel") this.#dropReply();
     if (input.type === "respond" && input.text !== undefined) {
-      this.#answer({ text: input.text, startMs: this.#nowMs, endMs: this.#nowMs });
+      this.#dropReply();
+      this.emit({ type: "entry", entry: { role: "user", text: input.text } });
+      this.#request(input.text);
     }
     if (input.type !== "result") return;
     if (input.id === this.#guess?.id) this.#guess.answer = this.playback.prepare(input.text ?? NO_ANSWER, "reply");
@@ -120,8 +122,10 @@ export class DuplexDialogue extends Dialogue {
     const purpose = this.#purposeOf(this.requestIn(words));
     if (purpose !== "attention") this.#dropReply();
     const text = this.record(words);
-    if (purpose !== "request") return;
+    if (purpose === "request") this.#request(text);
+  }
 
+  #request(text: string): void {
     this.#askedCaller = false;
     this.#filler = { dueMs: this.#nowMs + FIRST_FILLER_MS, text: "One moment." };
     const guess = this.#guess;

@@ -33,7 +33,7 @@ export type TranscriptionSettings = z.output<typeof transcriptionSettings>;
 const patienceSettings = z.strictObject({
   complete: duration.prefault("220ms").describe("After a whole request that a built-in tool understands."),
   extensible: duration
-    .prefault("420ms")
+    .prefault("640ms")
     .describe("After a whole request that often goes on, such as one ending in 'twenty'."),
   unknown: duration.prefault("800ms").describe("After words that say nothing either way."),
   unfinished: duration

@@ -77,6 +77,26 @@ test("20 compactions change no frame, and lose nothing said meanwhile", async ()
   expect(messagesIn(sessions.at(-1).known)).toBe(400);
 });
 
+test("a reconnect during a compaction gets the whole context, typed messages included", async () => {
+  const pipeline = virtualPipeline({ simulated: { contextLimit: 100 } });
+  const { open } = pipeline.app;
+  let summaries = 0;
+  pipeline.app.open = (...args) => ({ ...open(...args), summarise: () => new Promise(() => summaries++) });
+  const first = await pipeline.connect("openai-live", { start: { ...start, delegation: "server" } });
+  first.send({ kind: "text", role: "user", text: "Typed first." });
+  for (let count = 0; count < 12; count++) await first.play(exchange);
+  expect(summaries).toBe(1);
+  first.connection.gone();
+
+  const saved = await pipeline.app.load("call");
+  expect(saved.state.context).toHaveLength(25);
+  expect(saved.state.context[0].text).toBe("Typed first.");
+  const second = await pipeline.connect("openai-live", { start, saved });
+  await second.play(exchange);
+  expect(summaries).toBe(2);
+  expect(second.frames.some(({ audio }) => !isSilent(audio))).toBe(true);
+});
+
 test("when the new engine fails, the old one carries on and a later try succeeds", async () => {
   const steady = await converse(virtualPipeline(), 3);
   const { sessions, engine } = watched((session, index) => {

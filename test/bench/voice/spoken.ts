@@ -22,7 +22,7 @@ const QUESTIONS: [string, RegExp][] = [
   ["start a five minute timer", /five minutes/],
   ["multiply six by three", /eighteen/],
 ];
-/** Three of these begin with a whole request, which is the hard case for judging by the words. */
+/** Four of these begin with a whole request, which is the hard case for judging by the words. */
 const LONG_REQUESTS = [
   "what is two plus three times four",
   "set a timer for two minutes and ten seconds",

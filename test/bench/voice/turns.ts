@@ -1,7 +1,7 @@
 // Segmentation of real conversations beside the openai package's TranscriptGrouper, on a virtual clock.
 import { consultations, grouper, ours, score } from "../../support/consultations.ts";
 
-/** The setting that did best on the other half of the consultations, among those that commit about as soon as ours. */
+/** The setting that did best on other consultations, among those that commit about as soon as ours. */
 const TUNED = {
   minTurnSeparationMs: 1000,
   additionalAcknowledgments:

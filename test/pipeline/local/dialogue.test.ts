@@ -150,6 +150,14 @@ test.each<Ending>([BY_WORDS, { by: "silence", silenceMs: 500 }])(
   },
 );
 
+test("a typed request replaces the reply, and is not reported as speech", async () => {
+  const { dialogue, of, entries } = await answering();
+  dialogue.tell({ type: "respond", text: "ok" });
+  expect(entries().slice(1)).toEqual(["One two", "ok"]);
+  expect(of("delegate").at(-1).text).toBe("ok");
+  expect(of("transcript").filter(({ fragment }) => fragment.speaker === "user")).toHaveLength(1);
+});
+
 test("stops when told to, and asks nothing", async () => {
   const { say, wait, of } = await answering();
   await say("stop");
