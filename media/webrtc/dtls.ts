@@ -41,7 +41,7 @@ export class DtlsConnection {
       srtpProfiles: [SRTP_AES_CM, SRTP_AES_GCM],
       extendedMasterSecret: true,
       protocolVersions: terms.dtls13 ? [DtlsVersion.V1_3, DtlsVersion.V1_2] : [DtlsVersion.V1_2],
-      // No cookie exchange: the path's credit keeps a forged source address from amplifying.
+      // No cookie exchange in DTLS 1.3: the path's credit keeps a forged source address from amplifying.
       addressValidation: "ice-authenticated",
       verifyRemoteCertificate: (der) => this.#isExpected(der),
     };
@@ -115,7 +115,7 @@ export class DtlsConnection {
     if (this.#ended) return;
     this.#ended = true;
     this.#channel?.stop();
-    this.#socket.close();
+    void this.#socket.close({ notify: true });
     // The goodbye is written from a promise, and must go out first.
     setImmediate(() => this.#notify({ type: "closed", reason, detail }));
   }

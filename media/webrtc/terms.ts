@@ -60,6 +60,15 @@ export function checkChannelId(id: number | undefined): void {
   throw new InputError("bad_channel_id", `${id} is not a data channel id. Use a whole number from 0 to 65534.`);
 }
 
+/**
+ * The DTLS client should be whoever can speak first: with SPED the caller, in its first check, and otherwise we, as
+ * soon as that check comes. This depends on the offer alone, since a browser that holds a ticket cannot change roles.
+ */
+function roleToward({ role, spedOptions }: Description): Terms["role"] {
+  if (role === "auto") return spedOptions.length > 0 ? "server" : "client";
+  return role === "server" ? "client" : "server";
+}
+
 /** Settles the terms with a peer, from its offer or its answer. */
 export function negotiate(remote: Description, seed: string, { warp = true, codec, channelId }: Preferences): Terms {
   checkChannelId(channelId);
@@ -76,8 +85,7 @@ export function negotiate(remote: Description, seed: string, { warp = true, code
   const { data } = remote;
   return {
     seed,
-    // SPED saves its round trip only when the side that sends the first check is the DTLS client.
-    role: remote.role === "server" ? "client" : "server",
+role: roleToward(remote),
     fingerprint: remote.fingerprint,
     ...chosen,
     dtls13: warp,

@@ -100,3 +100,13 @@ test("the sender drops its queue on demand, and refuses more than two minutes", 
   clock.advance(1000);
   expect(packets).toHaveLength(6);
 });
+
+test.each([200, -200])("a source whose clock is off by %i ppm gains neither delay nor gaps in 20 minutes", (ppm) => {
+  const { clock, sender, count } = link({ codec: "pcmu", from: PCMU, to: PCMU });
+  const frame = toBytes(tone(20, { rate: 8000 }), PCMU);
+  clock.every(20 * (1 - ppm / 1e6), () => sender.write(frame));
+  clock.advance(1_200_000);
+  expect(sender.queuedMs).toBeLessThanOrEqual(20);
+  expect(count("silence") + count("concealed")).toBe(0);
+  expect(Math.abs(count("received") - 60_000 * (1 + ppm / 1e6))).toBeLessThan(2);
+});
