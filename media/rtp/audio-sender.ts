@@ -17,6 +17,8 @@ const MAX_QUEUED_MS = 120_000;
 const PAUSE_MS = 60;
 /** A frame may leave this early, so that a source that keeps time itself is not held for a timer. */
 const LEAD_MS = 10;
+/** How far each frame may move the schedule toward the source's own clock: 500 ppm. */
+const SLEW_MS = 0.01;
 
 export class AudioSender {
   readonly #options: AudioSenderOptions;
@@ -70,6 +72,7 @@ export class AudioSender {
   #resume(): void {
     const nowMs = this.#options.clock.now();
     this.#dueMs ??= nowMs;
+    if (nowMs > this.#dueMs) this.#dueMs += SLEW_MS;
     if (nowMs - this.#dueMs <= PAUSE_MS) return;
     this.#advance(Math.floor((nowMs - this.#dueMs) / FRAME_MS));
     this.#marker = true;
@@ -87,7 +90,10 @@ export class AudioSender {
     while (this.#queuedBytes > 0) {
       const sendMs = this.#dueMs! + (this.#queuedBytes < this.#frameBytes ? PAUSE_MS : -LEAD_MS);
       if (clock.now() < sendMs) {
-        this.#timer = clock.at(sendMs, this.#pump);
+        this.#timer = clock.at(sendMs, () => {
+          this.#dueMs! -= SLEW_MS;
+          this.#pump();
+        });
         return;
       }
       const payload = this.#encoder.encode(this.#takeFrame());

@@ -12,7 +12,7 @@ import { secureThreadReady } from "./secure-link.ts";
 import type { WebRtcSettings } from "./settings.ts";
 import { addresseeOf, isRequest, isStun, randomCredentials, readStun } from "./stun.ts";
 import { negotiate, seedOf, type Preferences } from "./terms.ts";
-import { Tickets, type Ticket } from "./ticket.ts";
+import { ticketHasSnap, Tickets, type Ticket } from "./ticket.ts";
 import { bind, pathKey, SHARED_BUFFER_BYTES, udpSocket } from "./udp.ts";
 
 export interface EndpointOptions {
@@ -89,6 +89,9 @@ export class Endpoint {
     if (started) return { peer: started, sdp: started.answer(offer), isNew: false };
 
     const terms = negotiate(offer, seed, this.#allowed(preferences));
+    // A browser sets up SCTP from the first answer that it applies, so the ordinary one must agree with the ticket's.
+    const snap = ticketHasSnap(text ?? "");
+    if (terms.data && snap !== undefined) terms.data.init = snap ? offer.data!.init : undefined;
     if (this.#isFull)
       throw new InputError(
         "webrtc_full",

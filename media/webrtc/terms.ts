@@ -74,8 +74,7 @@ export function negotiate(remote: Description, seed: string, { warp = true, code
   checkChannelId(channelId);
   const wanted = codec ? [codec] : CODECS;
   const shared = remote.audio?.codecs.filter((offered) => wanted.includes(offered.codec)) ?? [];
-  // An answer has already chosen; an offer leaves the choice to us.
-  const chosen = (remote.role === "auto" && shared.find((offered) => offered.codec === "opus")) || shared[0];
+  const chosen = shared.find((offered) => offered.codec === "opus") ?? shared[0];
   if (!chosen) {
     throw new InputError(
       "no_codec",
@@ -83,9 +82,11 @@ export function negotiate(remote: Description, seed: string, { warp = true, code
     );
   }
   const { data } = remote;
+  // libdatachannel lacks SNAP, yet copies our own INIT into its answer.
+  const snap = warp && data?.init?.tag !== initOf(seed).tag;
   return {
     seed,
-role: roleToward(remote),
+    role: roleToward(remote),
     fingerprint: remote.fingerprint,
     ...chosen,
     dtls13: warp,
@@ -93,7 +94,7 @@ role: roleToward(remote),
     data: data && {
       port: data.port,
       maxMessageBytes: data.maxMessageBytes,
-      init: warp ? data.init : undefined,
+      init: snap ? data.init : undefined,
       channelId,
     },
   };

@@ -18,8 +18,10 @@ export interface Ticket {
 export const MAX_CLAIM_BYTES = 24;
 
 const MAX_SPENT = 100_000;
-const PORT_BYTES = 2;
-const HEAD_BYTES = PORT_BYTES + 12;
+/** The head is in the clear: a port, whether SNAP is used, and a nonce. */
+const SNAP_AT = 2;
+const NONCE_AT = 3;
+const HEAD_BYTES = NONCE_AT + 12;
 const TAG_BYTES = 16;
 const SHAPE = /^[\dA-Za-z+/]{140,180}$/;
 
@@ -91,6 +93,11 @@ export function ticketPort(ticket: string): number | undefined {
   return SHAPE.test(ticket) ? Buffer.from(ticket, "base64").readUInt16BE(0) : undefined;
 }
 
+/** Whether the ticket's answer had SNAP. Any worker can read this, even from a ticket that is stale. */
+export function ticketHasSnap(ticket: string): boolean | undefined {
+  return SHAPE.test(ticket) ? Buffer.from(ticket, "base64")[SNAP_AT] === 1 : undefined;
+}
+
 export class Tickets {
   readonly #port: number;
   readonly #sealingKey = randomBytes(32);
@@ -110,7 +117,8 @@ export class Tickets {
     }
     const head = randomBytes(HEAD_BYTES);
     head.writeUInt16BE(this.#port);
-    const cipher = createCipheriv("aes-256-gcm", this.#sealingKey, head.subarray(PORT_BYTES)).setAAD(head);
+    head[SNAP_AT] = terms.data?.init ? 1 : 0;
+    const cipher = createCipheriv("aes-256-gcm", this.#sealingKey, head.subarray(NONCE_AT)).setAAD(head);
     const sealed = [head, cipher.update(pack(terms, claims, expiresMs)), cipher.final(), cipher.getAuthTag()];
     return this.#credentials(Buffer.concat(sealed));
   }
@@ -120,7 +128,7 @@ export class Tickets {
     if (ticketPort(text) !== this.#port) return undefined;
     const sealed = Buffer.from(text, "base64");
     const head = sealed.subarray(0, HEAD_BYTES);
-    const decipher = createDecipheriv("aes-256-gcm", this.#sealingKey, head.subarray(PORT_BYTES)).setAAD(head);
+    const decipher = createDecipheriv("aes-256-gcm", this.#sealingKey, head.subarray(NONCE_AT)).setAAD(head);
     const body = decipher.setAuthTag(sealed.subarray(-TAG_BYTES)).update(sealed.subarray(HEAD_BYTES, -TAG_BYTES));
     try {
       decipher.final();

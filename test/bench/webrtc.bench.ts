@@ -30,7 +30,9 @@ const pinTo = (cores) => execFileSync("taskset", ["-a", "-p", "-c", cores, Strin
 
 const speech = readWav(dataPath("speech-librivox", "sense_and_sensibility_01_austen_64kb-0870.wav"), PCM_16K);
 const encoder = new OpusEncoder(16_000);
-const payloads = Array.from({ length: Math.floor(speech.length / 640) }, (_, at) => encoder.encode(speech.subarray(640 * at, 640 * at + 640)));
+const payloads = Array.from({ length: Math.floor(speech.length / 640) }, (_, at) =>
+  encoder.encode(speech.subarray(640 * at, 640 * at + 640)),
+);
 
 /** Callers that speak without a pause, and time each packet's way there and back. */
 class Callers {
@@ -49,7 +51,12 @@ class Callers {
     };
     const speak = () => {
       if (!this.speaking) return;
-      const packet = { sequence, timestamp: 960 * sequence, marker: false, payload: payloads[sequence % payloads.length] };
+      const packet = {
+        sequence,
+        timestamp: 960 * sequence,
+        marker: false,
+        payload: payloads[sequence % payloads.length],
+      };
       sentMs[sequence++ % 256] = performance.now();
       this.sent += Number(peer.sendAudio(packet));
     };
@@ -57,10 +64,13 @@ class Callers {
     this.peers.add(peer);
     peer.accept(await server.answer(peer.offer()));
     await opened;
-    return { peer, start: () => {
-      const timer = systemClock.every(20, speak, 20 * Math.ceil(systemClock.now() / 20) + phaseMs);
-      peer.onClose = () => timer.cancel();
-    } };
+    return {
+      peer,
+      start: () => {
+        const timer = systemClock.every(20, speak, 20 * Math.ceil(systemClock.now() / 20) + phaseMs);
+        peer.onClose = () => timer.cancel();
+      },
+    };
   }
 
   async measure(server) {
@@ -69,18 +79,28 @@ class Callers {
     await sleep(1000 * Number(values.seconds));
     const [sent, sorted] = [this.sent, Float64Array.from(this.delaysMs).sort()];
     const delayMs = (share) => round(sorted[Math.floor(share * sorted.length)], 2);
-    return { us: ((await server.cpuUs()) - beforeUs) / sorted.length, echoed: Math.min(1, sorted.length / sent), delayMs };
+    return {
+      us: ((await server.cpuUs()) - beforeUs) / sorted.length,
+      echoed: Math.min(1, sorted.length / sent),
+      delayMs,
+    };
   }
 }
 
 async function load(name, sessions, backends?) {
   const script = fileURLToPath(new URL("webrtc/server.ts", import.meta.url));
-  const child = spawn("taskset", ["-c", "0", process.execPath, "--import", "tsx", script, name], { stdio: [0, 1, 2, "ipc"] });
+  const child = spawn("taskset", ["-c", "0", process.execPath, "--import", "tsx", script, name], {
+    stdio: [0, 1, 2, "ipc"],
+  });
   await once(child, "message");
-  const server = createBirpc<any>({ answer: backends }, { post: (data) => child.send(data), on: (handle) => child.on("message", handle) });
+  const server = createBirpc<any>(
+    { answer: backends },
+    { post: (data) => child.send(data), on: (handle) => child.on("message", handle) },
+  );
   const [callers, added] = [new Callers(), [] as any[]];
   const addTo = async (count) => {
-    while (added.length < count) added.push(...(await Promise.all(Array.from({ length: 5 }, () => callers.add(server)))));
+    while (added.length < count)
+      added.push(...(await Promise.all(Array.from({ length: 5 }, () => callers.add(server)))));
     return server.cpuUs();
   };
   const halfwayUs = await addTo(sessions / 2);
@@ -111,8 +131,10 @@ async function load(name, sessions, backends?) {
 async function cpu() {
   pinTo("1");
   const rows = {};
-  for (const name of values.only ?? ["understudy", "node-datachannel", "werift"]) rows[name] = await load(name, Number(values.sessions));
-  for (const row of rows["understudy"] ? Object.values<any>(rows) : []) row["times understudy"] = round(row["µs a tick"] / rows["understudy"]["µs a tick"], 2);
+  for (const name of values.only ?? ["understudy", "node-datachannel", "werift"])
+    rows[name] = await load(name, Number(values.sessions));
+  for (const row of rows["understudy"] ? Object.values<any>(rows) : [])
+    row["times understudy"] = round(row["µs a tick"] / rows["understudy"]["µs a tick"], 2);
   console.log(`${values.sessions} sessions. A tick is one Opus packet in and one out; delays are there and back.`);
   console.table(rows);
   console.log("Targets: at least 3 times for werift and 1 for node-datachannel; a p99 under 10 ms while connecting.");
@@ -136,24 +158,54 @@ async function setup() {
   pinTo("0,1");
   const [roundTripMs, channel, ticket] = [600, { channelId: 0 }, { ticket: "good" }];
   const browsers = [
-    [[], { "standard (DTLS 1.2)": { warp: false }, "DTLS 1.3 (default Chromium)": {}, "negotiated channel": channel, ticket, "negotiated channel, ticket": { ...channel, ...ticket } }],
+    [
+      [],
+      {
+        "standard (DTLS 1.2)": { warp: false },
+        "DTLS 1.3 (default Chromium)": {},
+        "negotiated channel": channel,
+        ticket,
+        "negotiated channel, ticket": { ...channel, ...ticket },
+      },
+    ],
     [[SPED_TRIAL], { SPED: {} }],
     [[SNAP_TRIAL], { SNAP: {} }],
-    [WARP_TRIALS, { "all of WARP": channel, "all of WARP, stale ticket": { ...channel, ticket: "foreign" }, "all of WARP, ticket": { ...channel, ...ticket } }],
+    [
+      WARP_TRIALS,
+      {
+        "all of WARP": channel,
+        "all of WARP, stale ticket": { ...channel, ticket: "foreign" },
+        "all of WARP, ticket": { ...channel, ...ticket },
+      },
+    ],
   ] as const;
   const rows = {};
   for (const [flags, plans] of browsers) {
     const slow = Object.fromEntries(Object.entries(plans).map(([name, plan]) => [name, { ...plan, roundTripMs }]));
-    const results = await isolated(new URL("../support/browser-calls.ts", import.meta.url), "browserCalls", { flags }, { warmUp: {}, ...slow });
+    const results = await isolated(
+      new URL("../support/browser-calls.ts", import.meta.url),
+      "browserCalls",
+      { flags },
+      { warmUp: {}, ...slow },
+    );
     for (const name of Object.keys(plans)) {
-      const { error, audioMs, channelMs, messageMs, setup: { shortcuts } } = results[name];
+      const {
+        error,
+        audioMs,
+        channelMs,
+        messageMs,
+        setup: { shortcuts },
+      } = results[name];
       if (error) throw new Error(error);
       const [audio, open, message] = [audioMs, channelMs, messageMs].map((ms) => round(ms / roundTripMs));
       rows[name] = { "first audio": audio, "channel open": open, "first message": message, used: shortcuts.join(" ") };
     }
   }
-  console.log(`Round trips of ${roundTripMs} ms from the start of signalling, as Chromium sees them. Goal: 6 down to 1.`);
+  console.log(
+    `Round trips of ${roundTripMs} ms from the start of signalling, as Chromium sees them. Goal: 6 down to 1.`,
+  );
   console.table(rows);
 }
 
-for (const part of positionals.length > 0 ? positionals : ["cpu", "mirrored", "setup"]) await { cpu, mirrored, setup }[part]();
+for (const part of positionals.length > 0 ? positionals : ["cpu", "mirrored", "setup"])
+  await { cpu, mirrored, setup }[part]();

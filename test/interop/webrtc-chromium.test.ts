@@ -11,11 +11,17 @@ describe.each([
 ])("Chromium with %s", (_, flags, warp) => {
   const calls = {
     "talks through 5% loss and reordering": [{ loss: 0.05, speechMs: 1000 }, warp],
-    "starts a call with a ticket": [{ ticket: "good", channelId: 0, roundTripMs: 100 }, [...warp, "negotiated-channel", "instant-connect"]],
+    "starts a call with a ticket": [
+      { ticket: "good", channelId: 0, roundTripMs: 100 },
+      [...warp, "negotiated-channel", "instant-connect"],
+    ],
     "makes one call when the ticket's packets are lost": [{ ticket: "lost" }, [...warp, "instant-connect"]],
     "falls back from another server's ticket": [{ ticket: "foreign", roundTripMs: 100 }, warp],
     "falls back when Instant Connect is killed": [{ ticket: "good", killed: "instant-connect" }, warp],
-    "falls back when WARP is killed under a ticket": [{ ticket: "good", killed: "warp" }, []],
+    "falls back when WARP is killed under a ticket": [
+      { ticket: "good", killed: "warp" },
+      warp.filter((one) => one === "snap"),
+    ],
     "is followed to a new address": [{ upset: "rebind", codec: "pcmu" }, warp],
     "restarts ICE": [{ upset: "restart" }, warp],
   };
@@ -23,7 +29,12 @@ describe.each([
 
   beforeAll(async () => {
     const plans = Object.fromEntries(Object.entries(calls).map(([name, [plan]]) => [name, plan]));
-    results = await isolated(new URL("../support/browser-calls.ts", import.meta.url), "browserCalls", { flags, microphone }, plans);
+    results = await isolated(
+      new URL("../support/browser-calls.ts", import.meta.url),
+      "browserCalls",
+      { flags, microphone },
+      plans,
+    );
   }, 240_000);
 
   // A call has no error only if the browser heard the tone, its message came back, and it saw the hang-up.

@@ -50,7 +50,9 @@ describe("recorded offers", () => {
   const offers = {
     ...Object.fromEntries(
       ["sdp-browsers", "sdp-chromium-156"].flatMap((set) =>
-        readdirSync(dataPath(set)).filter((file) => file.endsWith(".sdp")).map((file) => [file, read(set, file)]),
+        readdirSync(dataPath(set))
+          .filter((file) => file.endsWith(".sdp"))
+          .map((file) => [file, read(set, file)]),
       ),
     ),
     "chrome-sdp.json": `${JSON.parse(read("sdp-chrome-2022", "chrome-sdp.json")).sdp.join("\r\n")}\r\n`,
@@ -66,11 +68,15 @@ describe("recorded offers", () => {
     expect(readDescription(sdp).sections).toHaveLength(media.length);
     if (!media.some(({ kind }) => kind === "audio")) return expect(() => answerTo(sdp)).toThrow("has no audio");
     const answered = SessionDescription.parse(answerTo(sdp)).media;
-    expect(answered.map(({ kind, port }) => [kind, port])).toEqual(media.map(({ kind }) => [kind, kind === "video" ? 0 : 1]));
+    expect(answered.map(({ kind, port }) => [kind, port])).toEqual(
+      media.map(({ kind, fmt }) => [kind, Number(kind === "audio" || fmt[0] === "webrtc-datachannel")]),
+    );
   });
 
   test("only an offer with WARP's lines is answered with them", () => {
     expect(answerTo(offers["chromium-156-default.sdp"])).not.toMatch(/sctp-init|sped/);
-    expect(answerTo(offers["chromium-156-warp.sdp"])).toMatch(/ice-options:sped googspedv1[^]*setup:passive[^]*sctp-init/);
+    expect(answerTo(offers["chromium-156-warp.sdp"])).toMatch(
+      /ice-options:sped googspedv1[^]*setup:passive[^]*sctp-init/,
+    );
   });
 });

@@ -67,6 +67,8 @@ export async function call({
   const [caller, relay] = [await testCaller(offer), await testRelay(endpoint, fate)];
   const { peer, sdp } = endpoint.answer(editOffer(caller.peer.offer()), answer);
   const server = watch(peer);
+  // Before the relay closes, or each side would wait for its last acknowledgements.
+  onTestFinished(() => (caller.peer.close(), endpoint.close()));
   caller.peer.accept(relay.reroute(sdp));
   await until(() => caller.open && server.open && server.peer.setup().dtlsMs !== undefined);
   return { endpoint, caller, server, relay };

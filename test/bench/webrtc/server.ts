@@ -22,9 +22,17 @@ async function mirror(caller) {
   const { OutgoingPeer } = await import("../../../media/webrtc/outgoing-peer.ts");
   const [primary, shadow] = [await OutgoingPeer.create(), await OutgoingPeer.create()];
   for (const leg of [primary, shadow]) leg.accept(await bench.answer(leg.offer()));
-  for (const [peer, targets] of [[caller, [primary, shadow]], [primary, [caller]], [shadow, []]]) {
+  for (const [peer, targets] of [
+    [caller, [primary, shadow]],
+    [primary, [caller]],
+    [shadow, []],
+  ]) {
     const detector = new SpeechDetector();
-    const receiver = new AudioReceiver({ codec: "opus", format: PCM_16K, onFrame: (frame) => detector.push(frame, PCM_16K) });
+    const receiver = new AudioReceiver({
+      codec: "opus",
+      format: PCM_16K,
+      onFrame: (frame) => detector.push(frame, PCM_16K),
+    });
     peer.onAudio = (packet, nowMs) => {
       for (const target of targets) target.sendAudio(packet);
       receiver.push(packet, nowMs);
@@ -45,9 +53,12 @@ async function other() {
 
 const echo = (peer) => (peer.onAudio = (packet) => peer.sendAudio(packet));
 const answer = await (name.startsWith("understudy") ? understudy(name === "understudy" ? echo : mirror) : other());
-const bench = createBirpc<any>({ answer, cpuUs: () => process.cpuUsage().user + process.cpuUsage().system }, {
-  post: (data) => process.send!(data),
-  on: (handle) => process.on("message", handle),
-});
+const bench = createBirpc<any>(
+  { answer, cpuUs: () => process.cpuUsage().user + process.cpuUsage().system },
+  {
+    post: (data) => process.send!(data),
+    on: (handle) => process.on("message", handle),
+  },
+);
 process.on("disconnect", () => process.exit());
 process.send!("ready");

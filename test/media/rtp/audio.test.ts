@@ -29,7 +29,7 @@ describe.each(CODECS)("%s", (codec) => {
     const { clock, sender, packets, frames } = link({ codec, to: PCM_24K });
     sender.write(toBytes(tone(1000)));
     clock.advance(1000);
-    expect(packets.at(-1).atMs).toBe(970);
+    expect(packets.at(-1).atMs).toBeCloseTo(970, 0);
     expect(frames.map((frame) => frame.length)).toEqual(Array(50).fill(960));
     expect(Math.abs(levelOf(fromBytes(Buffer.concat(frames.slice(10)))) + 15)).toBeLessThan(1);
   });

@@ -27,7 +27,11 @@ describe("each shortcut falls back alone", () => {
     ["WARP killed for this call", { answer: { warp: false } }, []],
     ["WARP off in the settings", { settings: { warp: false } }, []],
     ["the server as DTLS client", { editOffer: (sdp) => sdp.replaceAll("actpass", "passive") }, ["dtls13", "snap"]],
-    ["the server as DTLS 1.2 server", { offer: { warp: false }, editOffer: (sdp) => sdp.replaceAll("actpass", "active") }, []],
+    [
+      "the server as DTLS 1.2 server",
+      { offer: { warp: false }, editOffer: (sdp) => sdp.replaceAll("actpass", "active") },
+      [],
+    ],
   ])("%s", async (_, options, shortcuts) => {
     const both = await call(options);
     await exchange(both);

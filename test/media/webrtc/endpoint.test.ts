@@ -26,7 +26,9 @@ test("answers name the public address, as configured or as the configured STUN s
   const configured = await testEndpoint({ publicAddress: "203.0.113.7" });
   expect(configured.answer(offer).sdp).toMatch(/candidate:.* 203\.0\.113\.7 \d+ typ host/);
   const { socket, send } = await testSocket();
-  socket.on("message", (bytes, { port }) => send(writeResponse(readStun(bytes)!, { host: "203.0.113.8", port: 4000 }, "", []), port));
+  socket.on("message", (bytes, { port }) =>
+    send(writeResponse(readStun(bytes)!, { host: "203.0.113.8", port: 4000 }, "", []), port),
+  );
   const discovered = await testEndpoint({ stun: `127.0.0.1:${socket.address().port}` });
   expect(discovered.addresses).toEqual([{ host: "203.0.113.8", port: 4000 }]);
 });
@@ -54,7 +56,10 @@ test("a damaged offer is answered or refused, and never breaks anything else", a
   const pick = (choices) => choices[Math.floor(random() * choices.length)];
   const faults = new Set();
   for (let round = 0; round < 1500; round++) {
-    const damaged = words.with(pick([...words.keys()]), pick(["", "-1\r\n", "1.5\r\n", "99999999999 ", "x\r\n", "\r\n", pick(words)]));
+    const damaged = words.with(
+      pick([...words.keys()]),
+      pick(["", "-1\r\n", "1.5\r\n", "99999999999 ", "x\r\n", "\r\n", pick(words)]),
+    );
     try {
       endpoint.issueTicket(damaged.join(""), Buffer.of());
     } catch (error: any) {

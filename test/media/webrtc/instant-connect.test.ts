@@ -103,8 +103,13 @@ test("a ticket refused at signalling stays dead after the kill is lifted", async
 
 test("a forged ticket gets no reply, creates nothing and does not spend the real one", async () => {
   const { calls, ticket, credentials, repliesTo } = await ticketed();
-  const changed = [...ticket].map((letter, at) => ticket.slice(0, at) + (letter === "A" ? "B" : "A") + ticket.slice(at + 1));
-  const forged = [...changed, ticket.slice(0, -4), `${ticket}=`, (await ticketed()).ticket].map((ufrag) => ({ ...credentials, ufrag }));
+  const changed = [...ticket].map(
+    (letter, at) => ticket.slice(0, at) + (letter === "A" ? "B" : "A") + ticket.slice(at + 1),
+  );
+  const forged = [...changed, ticket.slice(0, -4), `${ticket}=`, (await ticketed()).ticket].map((ufrag) => ({
+    ...credentials,
+    ufrag,
+  }));
   expect(await repliesTo([...forged, { ufrag: ticket, password: "a guess" }].map(checkWith))).toEqual([]);
   expect(calls).toEqual([]);
   expect((await repliesTo([checkWith(credentials)])).length).toBeGreaterThan(0);

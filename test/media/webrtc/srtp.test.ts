@@ -22,22 +22,42 @@ test("RFC 3711 B.3: key derivation", () => {
 });
 
 test("RFC 3711 B.2: the AES-CM keystream", () => {
-  const keys = { key: hex("2B7E151628AED2A6ABF7158809CF4F3C"), salt: hex("F0F1F2F3F4F5F6F7F8F9FAFBFCFD"), authKey: Buffer.alloc(20) };
+  const keys = {
+    key: hex("2B7E151628AED2A6ABF7158809CF4F3C"),
+    salt: hex("F0F1F2F3F4F5F6F7F8F9FAFBFCFD"),
+    authKey: Buffer.alloc(20),
+  };
   const packet = Buffer.alloc(58);
   new CounterMode(keys).seal(packet, 0, 48, 0, 0);
-  expect(packet.subarray(0, 48)).toEqual(hex("E03EAD0935C95E80E166B16DD92B4EB4 D23513162B02D0F72A43A2FE4A5F97AB 41E95B3BB0A2E8DD477901E4FCA894C0"));
+  expect(packet.subarray(0, 48)).toEqual(
+    hex("E03EAD0935C95E80E166B16DD92B4EB4 D23513162B02D0F72A43A2FE4A5F97AB 41E95B3BB0A2E8DD477901E4FCA894C0"),
+  );
 });
 
 test("RFC 7714 16.1 and 17.1: AES-GCM for RTP and RTCP", () => {
-  const mode = new GaloisMode({ key: hex("000102030405060708090a0b0c0d0e0f"), salt: Buffer.from("Quid pro quo"), authKey: Buffer.of() });
-  const rtp = withRoom(Buffer.concat([hex("8040f17b 8041f8d3 5501a0b2"), Buffer.from("Gallia est omnis divisa in partes tres")]), 16);
+  const mode = new GaloisMode({
+    key: hex("000102030405060708090a0b0c0d0e0f"),
+    salt: Buffer.from("Quid pro quo"),
+    authKey: Buffer.of(),
+  });
+  const rtp = withRoom(
+    Buffer.concat([hex("8040f17b 8041f8d3 5501a0b2"), Buffer.from("Gallia est omnis divisa in partes tres")]),
+    16,
+  );
   mode.seal(rtp, 12, 50, 0x5501a0b2, 0xf17b);
-  expect(rtp).toEqual(hex(`8040f17b 8041f8d3 5501a0b2 f24de3a3 fb34de6c acba861c 9d7e4bca be633bd5 0d294e6f
-         42a5f47a 51c7d19b 36de3adf 8833899d 7f27beb1 6a9152cf 765ee439 0cce`));
-  const rtcp = withRoom(hex(`81c8000d 4d617273 4e545031 4e545032 52545020 0000042a 0000e930 4c756e61 ${"deadbeef".repeat(5)}`), 16);
+  expect(rtp).toEqual(
+    hex(`8040f17b 8041f8d3 5501a0b2 f24de3a3 fb34de6c acba861c 9d7e4bca be633bd5 0d294e6f
+         42a5f47a 51c7d19b 36de3adf 8833899d 7f27beb1 6a9152cf 765ee439 0cce`),
+  );
+  const rtcp = withRoom(
+    hex(`81c8000d 4d617273 4e545031 4e545032 52545020 0000042a 0000e930 4c756e61 ${"deadbeef".repeat(5)}`),
+    16,
+  );
   mode.seal(rtcp, 8, 52, 0x4d617273, 0x5d4, 0x8000_05d4);
-  expect(rtcp).toEqual(hex(`81c8000d 4d617273 63e94885 dcdab67c a727d766 2f6b7e99 7ff5c0f7 6c06f32d c676a5f1
-         730d6fda 4ce09b46 86303ded 0bb9275b c84aa458 96cf4d2f c5abf872 45d9eade`));
+  expect(rtcp).toEqual(
+    hex(`81c8000d 4d617273 63e94885 dcdab67c a727d766 2f6b7e99 7ff5c0f7 6c06f32d c676a5f1
+         730d6fda 4ce09b46 86303ded 0bb9275b c84aa458 96cf4d2f c5abf872 45d9eade`),
+  );
 });
 
 describe.each([
@@ -45,8 +65,14 @@ describe.each([
   ["AES-GCM", SRTP_AES_GCM, MASTER_SALT.subarray(0, 12)],
 ])("%s", (_, profile, salt) => {
   const ours = () => new Srtp(profile, { key: MASTER_KEY, salt });
-  const keys = { localMasterKey: MASTER_KEY, localMasterSalt: salt, remoteMasterKey: MASTER_KEY, remoteMasterSalt: salt };
-  const plain = (sequence, length = 60) => writeRtp(audioPacket(sequence, Buffer.alloc(length, sequence)), 111, 0xfedc_ba98);
+  const keys = {
+    localMasterKey: MASTER_KEY,
+    localMasterSalt: salt,
+    remoteMasterKey: MASTER_KEY,
+    remoteMasterSalt: salt,
+  };
+  const plain = (sequence, length = 60) =>
+    writeRtp(audioPacket(sequence, Buffer.alloc(length, sequence)), 111, 0xfedc_ba98);
   const seal = (srtp, bytes) => {
     const packet = withRoom(bytes, srtp.tagBytes);
     return srtp.protectRtp(packet) ? packet : undefined;
@@ -64,7 +90,11 @@ describe.each([
   });
 
   test("exchanges RTCP with werift, once", () => {
-    const [report, theirs, receiver] = [new RtpSession(7, 48).writeReport(0), new SrtcpSession({ keys, profile } as any), ours()];
+    const [report, theirs, receiver] = [
+      new RtpSession(7, 48).writeReport(0),
+      new SrtcpSession({ keys, profile } as any),
+      ours(),
+    ];
     expect(theirs.decrypt(ours().protectRtcp(report))).toEqual(report);
     const sealed = theirs.encrypt(report);
     expect([receiver.unprotectRtcp(sealed), receiver.unprotectRtcp(sealed)]).toEqual([report, undefined]);
@@ -72,7 +102,9 @@ describe.each([
 
   test("takes stragglers across a wrap, but no replay and nothing too old", () => {
     const [sender, receiver] = [ours(), ours()];
-    const sealed = new Map([65_533, 65_534, 65_535, 65_536, 65_800].map((index) => [index, seal(sender, plain(index))]));
+    const sealed = new Map(
+      [65_533, 65_534, 65_535, 65_536, 65_800].map((index) => [index, seal(sender, plain(index))]),
+    );
     const accepts = (index) => receiver.unprotectRtp(Buffer.from(sealed.get(index)));
     expect([65_533, 65_536, 65_535].map(accepts)).toEqual([true, true, true]);
     expect([65_535, 65_536, 65_800, 65_534].map(accepts)).toEqual([false, false, true, false]);

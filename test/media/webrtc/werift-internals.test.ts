@@ -6,7 +6,10 @@ import { Association } from "../../../media/webrtc/werift-internals.ts";
 import { until } from "../../support/webrtc.ts";
 
 const source = readFileSync(new URL("../../../media/webrtc/werift-internals.ts", import.meta.url), "utf8");
-const membersOf = (name) => [...new RegExp(`interface ${name} {([^]*?)\n}`).exec(source)![1].matchAll(/^ {2}(\w+)/gm)].map(([, member]) => member);
+const membersOf = (name) =>
+  [...new RegExp(`interface ${name} {([^]*?)\n}`).exec(source)![1].matchAll(/^ {2}(\w+)/gm)].map(
+    ([, member]) => member,
+  );
 
 /** Two associations joined directly, each with a negotiated channel. */
 function pair() {
@@ -17,7 +20,10 @@ function pair() {
       setImmediate(() => sides[1 - index].association.receive(packet));
     });
     side.sctp = side.association.transport.sctp;
-    side.channel = new RTCDataChannel(side.association.transport, new RTCDataChannelParameters({ id: 0, negotiated: true }));
+    side.channel = new RTCDataChannel(
+      side.association.transport,
+      new RTCDataChannelParameters({ id: 0, negotiated: true }),
+    );
     side.channel.onMessage.subscribe((data) => side.messages.push(data));
     onTestFinished(() => side.association.stop());
     return side;
@@ -43,7 +49,10 @@ test("SNAP leaves the state that werift's own handshake leaves", async () => {
   const [snapped] = pair();
   await snapped.association.establish(5000, local, remote);
   const handshakeOnly = ["startHandedOff", "receivedInit"];
-  const stateOf = ({ sctp }) => Object.entries(sctp).filter(([name, value]) => !handshakeOnly.includes(name) && /number|boolean|string/.test(typeof value));
+  const stateOf = ({ sctp }) =>
+    Object.entries(sctp).filter(
+      ([name, value]) => !handshakeOnly.includes(name) && /number|boolean|string/.test(typeof value),
+    );
   expect(stateOf(snapped)).toEqual(stateOf(shaken[0]));
   expect(snapped.packets).toEqual([]);
 });
