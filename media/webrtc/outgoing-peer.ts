@@ -1,5 +1,6 @@
 // A connection that we offer: the controlling side of ICE, on a socket of its own, since a server tells callers apart
 // by their address.
+import { randomBytes } from "node:crypto";
 import type { RemoteInfo, Socket } from "node:dgram";
 import { isIPv6 } from "node:net";
 import { isDeepStrictEqual } from "node:util";
@@ -11,7 +12,7 @@ import { writeOffer } from "./sdp-write.ts";
 import { secureThreadReady } from "./secure-link.ts";
 import { DEFAULT_TIMEOUTS, type Timeouts } from "./settings.ts";
 import { isRequest, isStun, randomCredentials, readStun, writeCheck, writeResponse, type Attribute } from "./stun.ts";
-import { checkChannelId, negotiate, seedOf, type Preferences } from "./terms.ts";
+import { checkChannelId, negotiate, SEED_BYTES, type Preferences } from "./terms.ts";
 import { ticketPort } from "./ticket.ts";
 import { bind, Path, pathKey, udpSocket } from "./udp.ts";
 
@@ -31,7 +32,7 @@ const PADDED_BYTES = 880;
 
 export class OutgoingPeer extends Peer {
   readonly #options: OfferOptions;
-  readonly #seed: string;
+  readonly #seed = randomBytes(SEED_BYTES).toString("hex");
   #local = randomCredentials();
   #remote: Credentials | undefined;
   #offers = 0;
@@ -55,7 +56,6 @@ export class OutgoingPeer extends Peer {
     const { setupTimeout = DEFAULT_TIMEOUTS.setupTimeout, idleTimeout = DEFAULT_TIMEOUTS.idleTimeout } = options;
     super({ setupTimeout, idleTimeout });
     this.#options = options;
-    this.#seed = seedOf(this.#local);
     this.milestones.offered = systemClock.now();
   }
 
