@@ -17,7 +17,7 @@ export const headerName = z
   .refine((name) => succeeds(() => validateHeaderName(name)), "expected an HTTP header name, such as x-client-region")
   .toLowerCase();
 
-const cidr = z.string().refine((text) => {
+export const cidr = z.string().refine((text) => {
   const [, ip = "", bits] = /^(.+)\/(\d{1,3})$/.exec(text) ?? [];
   return isIP(ip) > 0 && Number(bits) <= (isIP(ip) === 4 ? 32 : 128);
 }, "expected a CIDR range, such as 10.0.0.0/8");

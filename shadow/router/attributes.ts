@@ -1,8 +1,8 @@
 // Reads a session's region, source, sampling key and other attributes from the places that the config names.
 import { readFileSync } from "node:fs";
-import { BlockList, isIPv6 } from "node:net";
 import { Reader } from "maxmind";
 import { isObject, type JsonObject } from "../../media/json.ts";
+import { rangesOf } from "./address-ranges.ts";
 import type { AttributeSettings, AttributeSource } from "./attribute-settings.ts";
 import { cookieOf, type CallerRequest } from "./request.ts";
 
@@ -11,24 +11,25 @@ export type Attributes = Partial<Record<string, string>>;
 
 type Read = (request: CallerRequest, start: JsonObject | undefined) => unknown;
 
-const familyOf = (ip: string): "ipv4" | "ipv6" => (isIPv6(ip) ? "ipv6" : "ipv4");
-
 function fieldAt(value: unknown, path: string): unknown {
   return path.split(".").reduce((parent, key) => (isObject(parent) ? parent[key] : undefined), value);
 }
 
 /** The most specific range wins. */
 function cidrReader(table: Record<string, string[]>): Read {
-  const byPrefix = new Map<string, { value: string; bits: number; list: BlockList }>();
-  for (const [value, ranges] of Object.entries(table)) {
-    for (const [ip = "", bits] of ranges.map((range) => range.split("/"))) {
-      const group = byPrefix.get(`${bits} ${value}`) ?? { value, bits: Number(bits), list: new BlockList() };
-      group.list.addSubnet(ip, group.bits, familyOf(ip));
+  const byPrefix = new Map<string, { value: string; bits: number; cidrs: string[] }>();
+  for (const [value, cidrs] of Object.entries(table)) {
+    for (const cidr of cidrs) {
+      const bits = Number(cidr.split("/")[1]);
+      const group = byPrefix.get(`${bits} ${value}`) ?? { value, bits, cidrs: [] };
+      group.cidrs.push(cidr);
       byPrefix.set(`${bits} ${value}`, group);
     }
   }
-  const groups = [...byPrefix.values()].sort((a, b) => b.bits - a.bits);
-  return ({ address }) => address && groups.find(({ list }) => list.check(address, familyOf(address)))?.value;
+  const groups = [...byPrefix.values()]
+    .sort((a, b) => b.bits - a.bits)
+    .map(({ value, cidrs }) => ({ value, holds: rangesOf(cidrs) }));
+  return ({ address }) => address && groups.find(({ holds }) => holds(address))?.value;
 }
 
 function readerFor({ header, query, cookie, path, start, cidr, maxmind }: AttributeSource): Read {

@@ -5,9 +5,11 @@ import { createServer as createSecureServer, Server as SecureServer } from "node
 import type { Socket } from "node:net";
 import type { Address } from "../../media/units.ts";
 import { handshakeFault } from "../../media/websocket/handshake.ts";
-import type { LoadedConfig } from "./context.ts";
+import { rangesOf, type Ranges } from "./address-ranges.ts";
+import { Arrivals } from "./arrivals.ts";
+import type { LoadedConfig, Services } from "./context.ts";
 import type { Entrance, Routed } from "./entrance.ts";
-import { NO_ROUTE, passRequest, refuseRequest, refuseUpgrade } from "./http.ts";
+import { NO_ROUTE, passRequest, refuseRequest, refuseUpgrade, type Refusal } from "./http.ts";
 import { callerRequest, routeFor } from "./request.ts";
 import type { Upgrade } from "./session.ts";
 import { isRelayed, type RelayedRoute } from "./settings.ts";
@@ -15,16 +17,35 @@ import { primaryTarget } from "./targets.ts";
 
 type Accept = (routed: Routed & { route: RelayedRoute }, upgrade: Upgrade) => void;
 
+const CHECK_EVERY_MS = 1000;
+const BODY_TIMEOUT_MS = 300_000;
+
 export class Listener {
   readonly entrances: Entrance[] = [];
   readonly #server: Server;
+  readonly #services: Pick<Services, "clock" | "metrics">;
   readonly #accept: Accept;
+  readonly #arrivals = new Arrivals();
   #config: LoadedConfig;
+  #trustedProxies: Ranges;
 
-  constructor(config: LoadedConfig, accept: Accept) {
+  constructor(config: LoadedConfig, services: Pick<Services, "clock" | "metrics">, accept: Accept) {
     this.#config = config;
+    this.#trustedProxies = rangesOf(config.settings.trustedProxies);
+    this.#services = services;
     this.#accept = accept;
-    this.#server = config.certificate ? createSecureServer(config.certificate) : createServer();
+    const { handshakeTimeout } = config.settings.limits;
+    const timeouts = { headersTimeout: Math.ceil(handshakeTimeout), connectionsCheckingInterval: CHECK_EVERY_MS };
+    const options = { ...timeouts, requestTimeout: timeouts.headersTimeout + BODY_TIMEOUT_MS };
+    this.#server = config.certificate
+      ? createSecureServer({ ...options, ...config.certificate, handshakeTimeout })
+      : createServer(options);
+    this.#server.on("connection", (socket: Socket) => {
+      socket.once("close", () => this.#arrivals.left());
+      if (this.#arrivals.connected(this.#config.settings.limits)) return;
+      services.metrics.count("arrivalsRefused", { reason: "router_full" });
+      socket.destroy();
+    });
     this.#server.on("request", (message, response) => this.#request(message, response));
     this.#server.on("upgrade", (message, socket: Socket, head) => this.#upgrade({ message, socket, head }));
   }
@@ -37,6 +58,7 @@ export class Listener {
 
   configure(config: LoadedConfig): void {
     this.#config = config;
+    this.#trustedProxies = rangesOf(config.settings.trustedProxies);
     if (config.certificate && this.#server instanceof SecureServer) this.#server.setSecureContext(config.certificate);
   }
 
@@ -46,17 +68,22 @@ export class Listener {
     for (const entrance of this.entrances.splice(0)) entrance.close?.();
   }
 
-  #route(message: IncomingMessage): Routed | undefined {
-    const request = callerRequest(message);
-    const route = routeFor(this.#config.settings.routes, request.path);
-    return route && { config: this.#config, route, request };
+  #admit(message: IncomingMessage): Routed | Refusal {
+    const config = this.#config;
+    const { clock, metrics } = this.#services;
+    const request = callerRequest(message, this.#trustedProxies);
+    const refusal = this.#arrivals.refusal(config.settings.limits, request.address, clock.now());
+    if (refusal) metrics.count("arrivalsRefused", { reason: refusal.code });
+    const route = routeFor(config.settings.routes, request.path);
+    return refusal ?? (route ? { config, route, request } : NO_ROUTE);
   }
 
   #request(message: IncomingMessage, response: ServerResponse): void {
-    const routed = this.#route(message);
-    if (routed && this.entrances.some((entrance) => entrance.request?.(routed, message, response))) return;
-    const route = routed?.route;
-    if (!route || !isRelayed(route)) return refuseRequest(response, NO_ROUTE);
+    const routed = this.#admit(message);
+    if ("status" in routed) return refuseRequest(response.setHeader("connection", "close"), routed);
+    if (this.entrances.some((entrance) => entrance.request?.(routed, message, response))) return;
+    const { route } = routed;
+    if (!isRelayed(route)) return refuseRequest(response, NO_ROUTE);
     const secureContext = this.#config.trust.get(route.primary.caFile);
     passRequest(message, response, { ...primaryTarget(route, message, false), secureContext });
   }
@@ -66,9 +93,10 @@ export class Listener {
     socket.on("error", () => socket.destroy());
     const fault = handshakeFault(message);
     if (fault) return refuseUpgrade(socket, { status: 400, code: "bad_handshake", message: fault });
-    const routed = this.#route(message);
-    if (routed && this.entrances.some((entrance) => entrance.upgrade?.(routed, upgrade))) return;
-    if (routed && isRelayed(routed.route)) this.#accept({ ...routed, route: routed.route }, upgrade);
+    const routed = this.#admit(message);
+    if ("status" in routed) return refuseUpgrade(socket, routed);
+    if (this.entrances.some((entrance) => entrance.upgrade?.(routed, upgrade))) return;
+    if (isRelayed(routed.route)) this.#accept({ ...routed, route: routed.route }, upgrade);
     else refuseUpgrade(socket, NO_ROUTE);
   }
 }

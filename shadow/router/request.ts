@@ -1,5 +1,6 @@
 // A caller's request, taken apart once for routing, attributes and forwarding.
 import type { IncomingHttpHeaders, IncomingMessage } from "node:http";
+import { callerAddress, type Ranges } from "./address-ranges.ts";
 import { usesPath, type RouteSettings } from "./settings.ts";
 
 export interface CallerRequest {
@@ -10,9 +11,10 @@ export interface CallerRequest {
   address: string | undefined;
 }
 
-export function callerRequest({ url = "/", headers, socket }: IncomingMessage): CallerRequest {
+export function callerRequest(message: IncomingMessage, trustedProxies: Ranges): CallerRequest {
+  const { url = "/", headers } = message;
   const mark = url.includes("?") ? url.indexOf("?") : url.length;
-  const address = socket.remoteAddress?.replace(/^::ffff:(?=\d+\.)/, "");
+  const address = callerAddress(message, trustedProxies);
   return { path: url.slice(0, mark), query: new URLSearchParams(url.slice(mark)), headers, address };
 }
 

@@ -70,7 +70,7 @@ export class Router {
         engine: new LabelValues(LABEL_CAPACITY.engine),
       },
     };
-    this.#listener = new Listener(this.#config, (routed, upgrade) => {
+    this.#listener = new Listener(this.#config, ports, (routed, upgrade) => {
       const { route } = routed;
       this.#adopt(
         { ...routed, transport: "websocket" },

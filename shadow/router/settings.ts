@@ -6,7 +6,7 @@ import { address, duration, MIB } from "../../media/units.ts";
 import { PRIMARY } from "../../telemetry/records.ts";
 import { tapSettings } from "../taps/settings.ts";
 import { recordingSettings } from "../recorder/settings.ts";
-import { attributeSettings, headerName, rules, type Rules } from "./attribute-settings.ts";
+import { attributeSettings, cidr, oneOrMore, headerName, rules, type Rules } from "./attribute-settings.ts";
 import { backend, backendUrl } from "./backend-settings.ts";
 
 const name = z.string().regex(/^\w[\w.-]{0,63}$/, "expected up to 64 letters, digits, dots, dashes or underscores");
@@ -60,6 +60,12 @@ export const routeSettings = z.strictObject({
 });
 
 const limits = z.strictObject({
+  maxConnections: z.int().min(1).default(2000).describe("The most connections that one worker holds."),
+  requestsPerSecond: z.int().min(1).default(1000).describe("Handshakes and plain requests that one worker takes."),
+  requestsPerSecondPerAddress: z.int().min(1).optional().describe("The same, from one address. Default: no limit."),
+  handshakeTimeout: duration
+    .prefault("10s")
+    .describe("How long a caller may take over TLS, and then over its headers."),
   maxMessageMiB: z.number().positive().max(256).default(24).describe("The largest WebSocket message."),
   shadowQueueMiB: z.number().positive().default(32).describe("The most that may wait for one shadow leg."),
   workerQueueMiB: z.number().positive().default(128).describe("The most that may wait for all of a worker's legs."),
@@ -72,6 +78,7 @@ export const routerSettings = z.strictObject({
   listen: address.prefault("127.0.0.1:8080").describe("Where callers connect."),
   tls: z.strictObject({ certFile: z.string(), keyFile: z.string() }).optional().describe("PEM files, to serve wss://."),
   site: name.default("default").describe("Where this router runs."),
+  trustedProxies: oneOrMore(cidr).default([]).describe("Proxies whose x-forwarded-for gives the caller's address."),
   attributes: attributeSettings.prefault({}),
   limits: limits.prefault({}),
   recording: recordingSettings

@@ -64,6 +64,7 @@ export const CATALOGUE = {
     "leg",
     "reason",
   ]),
+  arrivalsRefused: counter("arrivals_refused_total", "Connections and requests refused at a limit.", ["reason"]),
   sessionsUnlabelled: counter("sessions_unlabelled_total", "Sessions that lacked a label.", ["route", "label"]),
 
   callers: gauge("callers_state", "1 for what `status` says of callers: ok, unknown, failing or harmed.", ["state"]),

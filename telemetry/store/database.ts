@@ -68,6 +68,5 @@ async function answer({ id, operation, args }: Request): Promise<Reply> {
 process.on("message", async (request: Request) => process.send!(await answer(request)));
 // ClickHouse is safe to stop at any moment, whereas an orderly exit would wait for a running query.
 process.on("disconnect", () => process.kill(process.pid, "SIGKILL"));
-process.on("SIGINT", () => {
-  // Ctrl-C reaches the whole process group, and the parent still has records to hand over.
-});
+// A terminal or a supervisor signals the whole process group, and the parent still has records to hand over.
+for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => {});

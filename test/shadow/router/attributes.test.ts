@@ -8,7 +8,7 @@ import { callerRequest } from "../../../shadow/router/request.ts";
 
 function regionBy(region, remoteAddress = "::ffff:10.1.2.3") {
   const headers = { "x-where": " head ", cookie: "a=b; where=crumb" };
-  const request = callerRequest({ url: "//v1/eu?where=asked", headers, socket: { remoteAddress } } as any);
+  const request = callerRequest({ url: "//v1/eu?where=asked", headers, socket: { remoteAddress } } as any, () => false);
   return new AttributeReader(attributeSettings.parse({ region })).read(request, { start: { where: 7 } }).region;
 }
 
