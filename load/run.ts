@@ -8,7 +8,7 @@ import type { Connect } from "./connection.ts";
 import { FastClock } from "./fast-clock.ts";
 import { type Arrival, type CallerPlan, openArrivals, type Part, type Seat, seats, WHOLE } from "./plan.ts";
 import type { Script } from "./script.ts";
-import { type LoadSettings, MAX_SESSIONS } from "./settings.ts";
+import { type LoadSettings, MAX_SESSIONS, sessionOf } from "./settings.ts";
 import { Tally } from "./tally.ts";
 import { authoriser } from "./token.ts";
 import { addTotals, type LoadSummary, noTotals, summarise, type Totals } from "./totals.ts";
@@ -132,8 +132,7 @@ class Run {
 
   #visit(plan: CallerPlan, then?: (failed: boolean) => void): void {
     const { settings, tally } = this.#setting;
-    // A full-duplex backend takes tool results only when it delegates to its own server.
-    const person = (): Script => new Caller(plan, this.#repertoire, { delegation: "server", ...settings.session });
+    const person = (): Script => new Caller(plan, this.#repertoire, sessionOf(settings));
     const script = this.#options.script?.(plan, person) ?? person();
     const visit: Visit = new Visit(this.#setting, plan, script, (failed) => {
       this.#visits.delete(visit);

@@ -1,5 +1,6 @@
 // A scenario: the target, how callers arrive, who they are, and what counts as good. See docs/scenarios.md.
 import { z } from "zod";
+import type { SessionSettings } from "../media/dialects/dialect.ts";
 import { protocolSettings } from "../media/dialects/registry.ts";
 import { duration, percent } from "../media/units.ts";
 import { behaviour, ORDERLY } from "./behaviour.ts";
@@ -99,3 +100,6 @@ export const loadSettings = z
   });
 
 export type LoadSettings = z.output<typeof loadSettings>;
+
+/** A full-duplex backend takes tool results only when it delegates to its own server. */
+export const sessionOf = ({ session: own }: LoadSettings): SessionSettings => ({ delegation: "server", ...own });
