@@ -16,6 +16,8 @@ const SETUP_TIMEOUT_MS = 10_000;
 const CLOSE_TIMEOUT_MS = 5000;
 /** How long a caller who has stopped sending waits for a full-duplex target's last frames. */
 const DRAIN_MS = 1000;
+/** A full-duplex target that owes frames, and has sent none for this long, is open but dead. */
+const SILENT_MS = 10_000;
 const TICKS_PER_METER_TICK = 50;
 
 export interface CallOptions {
@@ -48,6 +50,8 @@ export class Call implements Listener {
   #ticks = 0;
   #sentMs = 0;
   #heardMs = 0;
+  /** What `#sentMs` was when audio last came. */
+  #sentWhenHeardMs = 0;
 
   constructor(options: CallOptions) {
     const { dialect, clock } = options.dialling;
@@ -127,12 +131,17 @@ export class Call implements Listener {
       this.leg.sent(meter.callerAudio(audio, script.format, dueMs), dueMs, undefined);
       this.connection.sendAudio(audio, dueMs);
     }
-    if (++this.#ticks % TICKS_PER_METER_TICK === 0) meter.tick(dueMs);
+    if (++this.#ticks % TICKS_PER_METER_TICK !== 0) return;
+    meter.tick(dueMs);
+    if (this.#missingFrames() && this.#sentMs - this.#sentWhenHeardMs > SILENT_MS * speed) {
+      this.fail({ end: "abnormal_close", cause: `stayed open, but sent no audio for ${SILENT_MS / 1000} s` });
+    }
   };
 
   #hear(audio: Uint8Array, format: AudioFormat, arrivedMs: number): void {
     this.leg.received(audio, format, arrivedMs, undefined);
     this.#heardMs += audio.length / bytesPerMs(format);
+    this.#sentWhenHeardMs = this.#sentMs;
     if (this.#state === "talking") this.#options.script.hear(audio, format, arrivedMs);
     else if (this.#state === "draining" && !this.#missingFrames()) this.#close();
   }

@@ -1,7 +1,7 @@
 // Makes one result of the shards of a run. Counts and histograms add exactly, and the thresholds are tested anew.
 import { InputError } from "../media/errors.ts";
 import type { RunRecord } from "./run-record.ts";
-import { type Check, checksOf, verdictOf } from "./thresholds.ts";
+import { type Check, checksOf, CUT_SHORT, verdictOf } from "./thresholds.ts";
 import { addTotals, noTotals, summarise } from "./totals.ts";
 
 /** Machines that start further apart than this share of the run did not load the target together. */
@@ -29,13 +29,13 @@ export function mergeShards(shards: RunRecord[]): RunRecord {
     throw new InputError("shards_differ", `the results named ${first.id} are not parts of one run. ${fix}`);
   }
   const summary = summarise(shards.reduce((sum, { totals }) => addTotals(sum, totals), noTotals()));
-  // One machine that fell behind must not hide among those that kept up.
+  // One machine that fell behind or was stopped must not hide among the others.
   const behind = shards.flatMap(({ shard, checks }) =>
     checks
-      .filter(({ name, state }) => name === "generator" && state === "void")
+      .filter(({ name, state }) => ["generator", CUT_SHORT.name].includes(name) && state === "void")
       .map((check) => ({ ...check, text: `Shard ${shard!.index}: ${check.text}` })),
   );
-  const overall = checksOf(summary, first.thresholds).filter(({ name }) => name !== "generator" || !behind[0]);
+  const overall = checksOf(summary, first.thresholds).filter(({ name }) => !behind.some((it) => it.name === name));
   const checks = [shardsCheck(shards), ...behind, ...overall];
   const startedAt = Math.min(...shards.map((shard) => shard.startedAt));
   const durationMs = Math.max(...shards.map((shard) => shard.startedAt + shard.durationMs)) - startedAt;

@@ -33,6 +33,8 @@ export interface Check {
   text: string;
 }
 
+export const CUT_SHORT: Check = { name: "duration", state: "void", text: "The run was interrupted before its end." };
+
 const shareOf = (part: number, whole: number): number | undefined => (whole > 0 ? (100 * part) / whole : undefined);
 /** Rounded down, so that a share below a limit never reads as the limit. */
 export const percentText = (share: number): string => `${Math.floor(share * 100 + 1e-9) / 100}%`;

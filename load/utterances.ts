@@ -39,7 +39,8 @@ function speechIn(path: string, format: AudioFormat): Uint8Array[] {
   detector.feed(audio, format);
   while (detector.next()) if (detector.speaking) endByStartMs.set(detector.startMs, detector.endMs);
   if (endByStartMs.size === 0) {
-    throw new InputError("no_speech", `Found no speech in ${path}. Give a recording of somebody talking.`);
+    const lasts = `which lasts ${Math.round(audio.length / bytesPerMs(format))} ms`;
+    throw new InputError("no_speech", `Found no speech in ${path}, ${lasts}. Give a recording of somebody talking.`);
   }
   const offsetOf = (ms: number): number => Math.max(0, Math.round(ms)) * bytesPerMs(format);
   return [...endByStartMs].map(([start, end]) =>

@@ -1,8 +1,10 @@
 // SciPy's collection of WAV files. The expected samples are those that scipy.io.wavfile reads, averaged over channels.
 import { readdirSync } from "node:fs";
 import { expect, test } from "vitest";
+import { prepareClips } from "../../load/utterances.ts";
 import { PCM_24K } from "../../media/audio/format.ts";
 import { readWav } from "../../media/audio/wav.ts";
+import { DIALECTS } from "../../media/dialects/registry.ts";
 import { dataPath } from "../support/data.ts";
 
 /** The number of samples, then samples 1 to 4. */
@@ -52,4 +54,13 @@ test.each(Object.entries(READABLE))("%s is read", (name, [length, ...expected]) 
 
 test.each(Object.entries(DAMAGED))("%s is refused with its cause", (name, cause) => {
   expect(() => readWav(pathOf(name), PCM_24K)).toThrow(cause);
+});
+
+/** The others are too short to be a turn. */
+const TONES = ["44100Hz-be-1ch-4bytes", "44100Hz-le-1ch-4bytes-rf64", "44100Hz-le-1ch-4bytes", "8000Hz-le-2ch-1byteu"];
+
+test.each(Object.keys({ ...READABLE, ...DAMAGED }))("callers speak %s, or say why they cannot", (name) => {
+  const turns = () => prepareClips(DIALECTS["openai-live"], [pathOf(name)]).turns;
+  if (TONES.includes(name)) expect(turns()).toEqual([readWav(pathOf(name), PCM_24K)]);
+  else expect(turns).toThrow(DAMAGED[name] ?? /Found no speech in .*, which lasts \d+ ms/);
 });

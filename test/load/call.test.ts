@@ -111,3 +111,10 @@ test("a session that expires is no failure", async () => {
   target.send({ kind: "closed", reason: "expired" });
   expect((await finish()).sessions).toEqual({ started: 1, ready: 1, failed: 0 });
 });
+
+test("a full-duplex target that stays open but falls mute fails the session", async () => {
+  const { clock, path, finish } = place(LIVE, 50);
+  clock.advance(1000);
+  path.delayMs = undefined;
+  expect((await finish()).failures).toEqual({ "stayed open, but sent no audio for 10 s": 1 });
+});

@@ -40,3 +40,27 @@ test("nothing arrives after the link is closed", () => {
   clock.advance(1000);
   expect(arrivals).toHaveLength(1995);
 });
+
+test("loss comes in bursts, and is a stall rather than a gap", () => {
+  const { clock, arrivals } = carry({ roundTripMs: 20, jitterMs: 0, loss: { share: 0.1, burst: 4 } }, 20);
+  clock.advance(1000);
+  expect(arrivals.map(({ n }) => n)).toEqual([...Array(2000).keys()]);
+  const lost = arrivals.slice(0, 1900).map(({ delayMs }) => delayMs === 230);
+  const bursts = lost.filter((is, n) => is && !lost[n - 1]).length;
+  const count = lost.filter(Boolean).length;
+  expect(count / 1900).toBeCloseTo(0.1, 1);
+  expect(count / bursts).toBeCloseTo(4, -0.3);
+  expect(arrivals[lost.findIndex((is, n) => !is && lost[n - 1])].delayMs).toBe(210);
+});
+
+test("a stall holds both directions for its length", () => {
+  const clock = new VirtualClock();
+  const path = new Path({ roundTripMs: 0, jitterMs: 0, stalls: { every: 5000, for: 1000 } }, clock, seeded(1));
+  const waits = [[], []];
+  const links = waits.map((list) => path.link((sentMs) => list.push(clock.now() - sentMs)));
+  clock.every(20, (nowMs) => links.forEach((link) => link.send(nowMs, nowMs)));
+  clock.advance(600_000);
+  expect(waits[0]).toEqual(waits[1]);
+  expect(Math.max(...waits[0])).toBeCloseTo(1000, -1);
+  expect(waits[0].filter((ms) => ms > 0).length / waits[0].length).toBeCloseTo(1 / 6, 1);
+});

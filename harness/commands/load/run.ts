@@ -27,6 +27,7 @@ async function run(scenario: string | undefined, flags: Flags): Promise<void> {
   const { RunOutput } = await import("../../load/output.ts");
   const { recordOf } = await import("../../../load/run-record.ts");
   const { formatSummary } = await import("../../../load/summary-text.ts");
+  const { checksOf, CUT_SHORT } = await import("../../../load/thresholds.ts");
 
   const { shard } = flags;
   if (shard && flags.id === undefined) {
@@ -36,7 +37,8 @@ async function run(scenario: string | undefined, flags: Flags): Promise<void> {
   const play = playScenario(settings, flags.workers);
   const output = new RunOutput(flags, { kind: "run", scenario: scenarioName(scenario), shard });
   const summary = await play.run(settings, output);
-  await output.finish(recordOf(output.facts, settings, summary), formatSummary(summary));
+  const checks = [...checksOf(summary, settings.thresholds), ...(play.signal.aborted ? [CUT_SHORT] : [])];
+  await output.finish(recordOf(output.facts, settings, summary, checks), formatSummary(summary));
 }
 
 export function define(command: Command): void {
