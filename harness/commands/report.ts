@@ -13,7 +13,8 @@ import { adminOptions, type AdminOptions } from "../admin/client.ts";
 import { askStore } from "../ask-store.ts";
 import { EXIT } from "../exit-codes.ts";
 
-type Options = AdminOptions & ReportFlags & { runs?: boolean; gate?: boolean; markdown?: boolean; json?: boolean };
+type Options = AdminOptions &
+  ReportFlags & { runs?: boolean; gate?: boolean; markdown?: boolean; json?: boolean; junit?: string };
 
 /** With no shadow to judge there is no data, and that is never a pass. */
 function exitCodeOf({ verdicts }: Report): number {
@@ -33,6 +34,15 @@ async function printRuns(options: Options): Promise<void> {
   console.log(options.json ? JSON.stringify({ runs }) : lines.join("\n") || "No launch or load run is stored.");
 }
 
+/** A load run has a summary of its own. Anything more is a question for the store. */
+async function printedLoadRun(options: Options): Promise<boolean> {
+  const { run, by, since, session, html, markdown, admin, junit } = options;
+  const { reportLoadRun } = await import("../load/report.ts");
+  if (run && !(by ?? since ?? session ?? html ?? markdown ?? admin) && reportLoadRun(run, options)) return true;
+  if (junit === undefined) return false;
+  throw new InputError("bad_flag", "--junit needs --run with the id of a load run, and no breakdown.");
+}
+
 async function writeHtml(file: string, report: Report): Promise<void> {
   await writeFile(file, await htmlReport(report)).catch((cause) => {
     throw new InputError("cannot_write", `cannot write the report: ${messageOf(cause)}. Give --html another file.`);
@@ -47,7 +57,8 @@ export function define(command: Command): void {
     )
     .option("--since <duration>", "only the last 30m, 1h, 7d and so on")
     .option("--session <id>", "one call, by its session id or the application's own call id")
-    .option("--run <id>", "one launch or load run")
+    .option("--run <id>", "one launch or load run; alone, it prints a load run's summary, with its shards merged")
+    .option("--junit <file>", "also write a load run's checks as JUnit XML")
     .addOption(
       new Option("--compare <ids...>", "two launches or load runs, side by side").conflicts(["run", "session"]),
     )
@@ -60,6 +71,7 @@ export function define(command: Command): void {
     .addHelpText("after", "\nExample:\n  understudy report --by region,engine --since 1h --html launch.html")
     .action(async (options: Options) => {
       if (options.runs) return printRuns(options);
+      if (await printedLoadRun(options)) return;
       const { requestOf } = await import("../../analyzers/report/request.ts");
       const request = requestOf(options);
       const report = await askStore(options, { path: "/api/report", body: request }, async (store) => {

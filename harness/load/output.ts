@@ -13,7 +13,7 @@ import type { OutputFlags } from "./options.ts";
 import { RunRecords } from "./records.ts";
 
 const DEFAULT_CONFIG = "understudy.yaml";
-const EXIT_CODES = { pass: EXIT.good, fail: EXIT.failed, void: EXIT.undecided };
+export const EXIT_CODES = { pass: EXIT.good, fail: EXIT.failed, void: EXIT.undecided };
 
 /** A load run needs no config. */
 export function dataFolderOf({ config = DEFAULT_CONFIG, data }: Pick<OutputFlags, "config" | "data">): string {
@@ -34,13 +34,16 @@ function makeWritable(folder: string, fix: string): void {
   }
 }
 
-/** Prints a result, as JSON or as `text` and its checks, and sets the exit code. */
+/** Prints a result, as JSON or as `text` and its checks. */
 export function present(record: RunRecord, text: string, { json, junit }: Pick<OutputFlags, "json" | "junit">): void {
   const { totals: _, ...shown } = record;
   const verdict = `${formatChecks(record.checks)}\n\nRun ${record.id}: ${record.verdict}`;
   console.log(json ? JSON.stringify(shown, undefined, 2) : `${text}\n\n${verdict}`);
-  if (junit) writeFileSync(junit, formatJunit(record));
-  process.exitCode = EXIT_CODES[record.verdict];
+  try {
+    if (junit) writeFileSync(junit, formatJunit(record));
+  } catch (cause) {
+    throw new InputError("output_unusable", `cannot write --junit: ${messageOf(cause)}`, { cause });
+  }
 }
 
 /** Made before the run, so that a place that cannot be written is refused before any call is made. */
@@ -78,6 +81,7 @@ export class RunOutput {
       renameSync(`${this.#file}.part`, this.#file);
     } finally {
       present(record, text, this.#flags);
+      process.exitCode = EXIT_CODES[record.verdict];
     }
   }
 }

@@ -9,7 +9,7 @@ import { formatSummary } from "../../load/summary-text.ts";
 import { InputError } from "../../media/errors.ts";
 import { isObject, parseObject } from "../../media/json.ts";
 import type { OutputFlags } from "./options.ts";
-import { dataFolderOf, present } from "./output.ts";
+import { dataFolderOf, EXIT_CODES, present } from "./output.ts";
 
 function readRecord(file: string): RunRecord {
   const record = parseObject(readFileSync(file, "utf8"));
@@ -18,12 +18,13 @@ function readRecord(file: string): RunRecord {
 }
 
 /** False if no load run has this id. */
-export function reportLoadRun(id: string, flags: Omit<OutputFlags, "store">): boolean {
+export function reportLoadRun(id: string, flags: Omit<OutputFlags, "store"> & { gate?: boolean }): boolean {
   const folder = join(dataFolderOf(flags), "runs");
   const names = existsSync(folder) ? readdirSync(folder) : [];
   const files = names.filter((name) => name.replace(/(\.shard-\d+-of-\d+)?\.json$/, "/") === `${id}/`);
   if (files.length === 0) return false;
   const record: RunRecord & { capacity?: Capacity } = mergeShards(files.map((name) => readRecord(join(folder, name))));
   present(record, record.capacity ? formatCurve(record.capacity) : formatSummary(record), flags);
+  if (flags.gate) process.exitCode = EXIT_CODES[record.verdict];
   return true;
 }

@@ -86,7 +86,7 @@ test("shards on two threads each fetch a token for every call, resume after an o
   const shard = (index) => space.run(`load run storm.json --id big --shard ${index}/2 --workers 2`, { KEY: "s3cret" });
   await Promise.all([shard(1), shard(2)]);
 
-  const { code, out } = await space.run("report --run big --json");
+  const { code, out } = await space.run("report --run big --json --gate");
   const merged = JSON.parse(out);
   expect(merged).toMatchObject({ scenario: "storm", sessions: { started: tokens, failed: 0 } });
   expect(merged.acts.resumed).toBeGreaterThan(0);

@@ -106,6 +106,7 @@ export function virtualPipeline(given = {}, parts: { app?: any; engine?: (start:
   const pool = new Pool(poolSettingsOf(settings), parts.engine?.(simulated) ?? simulated, faultSet);
   const app = parts.app ?? simulatedHelper(settings.simulated, faultSet, clock);
   const features = new FeatureKills({ shadow: "next" });
+  const backend = { settings, clock, log, pool, app, features };
   clock.every(1000, (nowMs) => pool.scale(nowMs));
 
   /** Lets promises settle after each frame's worth of time. */
@@ -129,7 +130,6 @@ export function virtualPipeline(given = {}, parts: { app?: any; engine?: (start:
       resume: () => void (wire.paused = false),
     };
     const labels = { id: "call", region: "", source: "", shadow: false, timing: true, ...arrival };
-    const backend = { settings, clock, log, pool, app, features };
     const connection = new Connection(backend, { dialect: client.dialect, seat: pool.place(), ...labels }, wire);
     client.write = (message) => connection.receive(message);
     if (start) client.send({ kind: "start", settings: start });
@@ -147,5 +147,5 @@ export function virtualPipeline(given = {}, parts: { app?: any; engine?: (start:
 
   const setFaults = (list: unknown[]) => void (faultSet.list = faults.parse(list));
   const drainBusy = () => pool.instances.forEach(({ name, seats }) => seats > 0 && pool.drain(name));
-  return { clock, pool, app, features, connect, wait, setFaults, drainBusy };
+  return { backend, clock, pool, app, features, connect, wait, setFaults, drainBusy };
 }

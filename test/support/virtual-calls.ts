@@ -4,13 +4,13 @@ import { loadSettings } from "../../load/settings.ts";
 import { prepareRepertoire } from "../../load/utterances.ts";
 import { DIALECTS } from "../../media/dialects/registry.ts";
 import { Connection } from "../../pipeline/connection.ts";
-import { virtualBackend } from "./pipeline.ts";
+import { virtualPipeline } from "./pipeline.ts";
 
 const repertoire = prepareRepertoire(DIALECTS["openai-live"], []);
 
 /** `pipeline` and `scenario` are settings as a user writes them. */
 export async function callVirtually(pipeline, scenario, options = {}) {
-  const { backend, wait } = virtualBackend(pipeline);
+  const { backend, wait } = virtualPipeline(pipeline);
   const { clock, pool } = backend;
   let calls = 0;
 
