@@ -9,7 +9,7 @@ import { TAP_KINDS, type TapKind, type TapSettings } from "./settings.ts";
  */
 export const TAP_TIMING: Record<TapKind, { delayMs: number; errorMs: number }> = {
   library: { delayMs: 250, errorMs: 10 },
-  rtp: { delayMs: 150, errorMs: 20 },
+  rtp: { delayMs: 150, errorMs: 30 },
   sideband: { delayMs: 350, errorMs: 200 },
 };
 
