@@ -72,7 +72,8 @@ export async function rtpCost({ seconds, calls }) {
       understudy.admin.post("/api/taps/rtp", { route: "phones", ...streams }),
     );
   }
-  await sleep(5000);
+  // The compiler is busy for the first seconds.
+  await sleep(12_000);
   const processes = processTree(understudy.pid);
   const pidsOf = (part) => processes.filter(({ command }) => command.includes(part)).map(({ pid }) => pid);
   const [forking, tap, worker, copied] = await microsecondsATick(
