@@ -1,5 +1,6 @@
 // Assembles a running router: the admin API, launch control, the store and the media workers.
 import { availableParallelism } from "node:os";
+import { messageOf } from "../media/errors.ts";
 import type { Address } from "../media/units.ts";
 import type { Cause } from "../shadow/launch/audit.ts";
 import { Controller } from "../shadow/launch/controller.ts";
@@ -18,9 +19,11 @@ import { reportRoutes } from "./admin/report.ts";
 import { AdminServer } from "./admin/server.ts";
 import { statusRoutes } from "./admin/status.ts";
 import { tapRoutes } from "./admin/taps.ts";
+import { watchCertificate } from "./certificate-watch.ts";
 import { controlConfig } from "./config/control.ts";
 import type { Config } from "./config/load.ts";
 import { DataFolder } from "./data-folder.ts";
+import { drain } from "./drain.ts";
 import { DriftWatch } from "./drift-watch.ts";
 import { keepExpiringRecordings } from "./recording-upkeep.ts";
 import { LiveConfig } from "./reload.ts";
@@ -34,6 +37,8 @@ export interface Serving {
   store: Store;
   workers: Workers;
   reload: LiveConfig["reload"];
+  /** Resolves when the calls have ended by themselves, or their time is up. */
+  drain(): Promise<void>;
   /** Ends the calls, stores the last records and gives up the data folder. */
   close(): Promise<void>;
 }
@@ -104,6 +109,13 @@ async function assemble(config: Config, onClose: (closer: () => unknown) => void
     await workers.reconfigure(forRouter(next));
     return controller.configure(controlConfig(next), cause);
   });
+  const renewed = (): void =>
+    void workers.reconfigure(forRouter(live.current)).then(
+      () => log.info("the certificate was reloaded"),
+      (error: unknown) =>
+        log.warn({ cause: messageOf(error) }, "the certificate changed, but the old one stays in use"),
+    );
+  onClose(watchCertificate(config.tls, renewed));
   onClose(keepExpiringRecordings(() => live.current, log));
   const reload: Serving["reload"] = (cause) => live.reload(cause);
   const drift = new DriftWatch({ config: () => live.current, hashKey: callKey, controller, workers });
@@ -119,5 +131,13 @@ async function assemble(config: Config, onClose: (closer: () => unknown) => void
     { method: "POST", path: "/api/reload", handle: ({ body, actor }) => reload({ actor, ...body(withReason) }) },
   );
   server.ready();
-  return { address: workers.address, admin: new AdminClient(url, adminToken), controller, store, workers, reload };
+  return {
+    address: workers.address,
+    admin: new AdminClient(url, adminToken),
+    controller,
+    store,
+    workers,
+    reload,
+    drain: () => drain(workers, controller, live),
+  };
 }

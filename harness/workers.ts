@@ -42,6 +42,8 @@ const sum = (values: number[]): number => values.reduce((total, value) => total 
 
 export class Workers {
   readonly address: Address;
+  /** No shadow gets a share, whatever the policy says. */
+  draining = false;
   readonly #options: WorkersOptions;
   readonly #ownerFile: string;
   readonly #all = new Set<WorkerProcess>();
@@ -81,8 +83,13 @@ export class Workers {
   }
 
   setPolicy(policy: Policy): Promise<Ended> {
-    this.#policy = policy;
-    return this.#ending((worker) => worker.calls.setPolicy(policy));
+    this.#policy = this.draining ? { ...policy, shares: {} } : policy;
+    return this.#ending((worker) => worker.calls.setPolicy(this.#policy));
+  }
+
+  stopShadowing(): Promise<Ended> {
+    this.draining = true;
+    return this.setPolicy(this.#policy);
   }
 
   /** Ends the copying of the sessions that have one of these session ids or call hashes. */

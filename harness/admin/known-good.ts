@@ -16,6 +16,7 @@ export function knownGoodRoutes(watch: DriftWatch): AdminRoute[] {
     {
       method: "POST",
       path: "/api/config/check",
+      readOnly: true,
       handle: async ({ body }) => ({ shadows: await watch.check(body(request)) }),
     },
     {

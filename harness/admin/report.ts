@@ -72,11 +72,17 @@ const sqlRequest = z.strictObject({
 
 export function reportRoutes({ store, config }: { store: Store; config: () => Config }): AdminRoute[] {
   return [
-    { method: "POST", path: "/api/report", handle: ({ body }) => reportOn(store, config(), body(reportRequest), true) },
-    { method: "POST", path: "/api/runs", handle: async () => ({ runs: await listRuns(store.query) }) },
+    {
+      method: "POST",
+      path: "/api/report",
+      readOnly: true,
+      handle: ({ body }) => reportOn(store, config(), body(reportRequest), true),
+    },
+    { method: "POST", path: "/api/runs", readOnly: true, handle: async () => ({ runs: await listRuns(store.query) }) },
     {
       method: "POST",
       path: "/api/sql",
+      readOnly: true,
       async handle({ body }) {
         const { sql, format } = body(sqlRequest);
         return { text: await store.userQuery(sql, format) };

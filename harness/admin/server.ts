@@ -1,5 +1,4 @@
 // The admin HTTP server: a table of routes behind a token. Handlers live in files of their own, beside this one.
-import { createHash, timingSafeEqual } from "node:crypto";
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { isIP, type AddressInfo } from "node:net";
@@ -13,6 +12,7 @@ import type { Logger } from "../../telemetry/log.ts";
 import { problemsOf, wording } from "../config/problems.ts";
 import { formatPath } from "../config/source.ts";
 import type { AdminSettings } from "./settings.ts";
+import { tokenChecker } from "./tokens.ts";
 
 export interface AdminRequest {
   /** The parts of the path that the route names with a colon. */
@@ -20,7 +20,7 @@ export interface AdminRequest {
   query: URLSearchParams;
   /** The JSON body, checked. An empty body reads as `{}`. */
   body<Schema extends z.ZodType>(schema: Schema): z.output<Schema>;
-  /** Who the client says it acts for. */
+  /** Who the client says it acts for, after its token's name. */
   actor: string;
   /** Aborted once the client has left. */
   signal: AbortSignal;
@@ -32,6 +32,8 @@ export interface AdminRoute {
   path: string;
   /** Needs no token. */
   open?: boolean;
+  /** A POST that changes nothing, so a viewer may send it. */
+  readOnly?: boolean;
   /** Returns a `Reply`, or a value to send as JSON. An `InputError` becomes a 400. */
   handle(request: AdminRequest): unknown;
 }
@@ -65,14 +67,14 @@ export class AdminServer {
   readonly #server = createServer({ requestTimeout: 30_000 }, (request, response) => this.#serve(request, response));
   readonly #routes: AdminRoute[] = [];
   readonly #settings: AdminSettings;
-  readonly #tokenDigest: Buffer;
+  readonly #holderOf: ReturnType<typeof tokenChecker>;
   readonly #log: Logger;
   #ready = false;
   #onLoopback = true;
 
   constructor(settings: AdminSettings, token: string, log: Logger) {
     this.#settings = settings;
-    this.#tokenDigest = digest(token);
+    this.#holderOf = tokenChecker(token, settings.tokens);
     this.#log = log;
   }
 
@@ -133,7 +135,8 @@ export class AdminServer {
     const route = here.find(({ method }) => method === (request.method === "HEAD" ? "GET" : request.method));
     if (!here[0] && !this.#ready)
       return Reply.error(503, "starting", "`understudy serve` is still starting. Try again.");
-    if (!route?.open && !timingSafeEqual(digest(authorization.replace(/^bearer +/i, "")), this.#tokenDigest)) {
+    const holder = this.#holderOf(authorization);
+    if (!route?.open && !holder) {
       const fix = "Send `authorization: Bearer TOKEN`, or set UNDERSTUDY_TOKEN, from admin.token in the data folder.";
       return Reply.error(401, "bad_token", `the admin token is missing or wrong. ${fix}`);
     }
@@ -143,16 +146,20 @@ export class AdminServer {
       return Reply.error(404, "not_found", "the admin API has no such path. See docs/admin-api.md.");
     }
 
+    if (holder?.role === "viewer" && route.method === "POST" && !route.readOnly) {
+      return Reply.error(403, "read_only", "this token may only read. Use an operator's token.");
+    }
     if (request.headers["transfer-encoding"]) return Reply.error(411, "no_length", "send a content-length.");
     if (Number(request.headers["content-length"]) > MAX_BODY_BYTES) {
       return Reply.error(413, "too_large", `a request body may hold ${MAX_BODY_BYTES} bytes.`);
     }
     const text = await readText(request);
+    const actor = unescape(String(request.headers["x-understudy-actor"] ?? "api")).slice(0, MAX_ACTOR_LENGTH);
     const result = await route.handle({
       params: matchPath(route.path, url.pathname)!,
       query: url.searchParams,
       body: (schema) => checkBody(text, schema),
-      actor: unescape(String(request.headers["x-understudy-actor"] ?? "api")).slice(0, MAX_ACTOR_LENGTH),
+      actor: holder?.name ? `${holder.name}: ${actor}` : actor,
       signal,
     });
     return result instanceof Reply ? result : Reply.json(200, result);
@@ -164,10 +171,6 @@ export class AdminServer {
     if (name === "localhost" || name === listen.host || name.startsWith("[") || isIP(name)) return true;
     return hosts ? hosts.includes(name) : !this.#onLoopback;
   }
-}
-
-function digest(token: string): Buffer {
-  return createHash("sha256").update(token).digest();
 }
 
 function matchPath(pattern: string, path: string): Record<string, string> | undefined {

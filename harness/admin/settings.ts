@@ -8,5 +8,15 @@ export const adminSettings = z.strictObject({
     .array(z.string().toLowerCase())
     .optional()
     .describe("Host names it answers to, besides localhost and IP addresses. Default: none on loopback, else any."),
+  tokens: z
+    .record(
+      z.string(),
+      z.strictObject({
+        secret: z.string().trim().min(16, "expected at least 16 characters, as from `openssl rand -hex 32`"),
+        role: z.enum(["viewer", "operator"]).default("viewer").describe("A viewer may read, and change nothing."),
+      }),
+    )
+    .default({})
+    .describe("Further tokens, by the name that the audit log gives their holders."),
 });
 export type AdminSettings = z.output<typeof adminSettings>;

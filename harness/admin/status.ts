@@ -37,8 +37,12 @@ export interface StatusParts {
 export function statusRoutes(parts: StatusParts): AdminRoute[] {
   const { metrics, workers } = parts;
   // Callers need a worker and nothing else, so a store that is down must not take the router out of service.
-  const readiness = async (): Promise<unknown> =>
-    (await workers.status()).length > 0 ? { ok: true } : Reply.error(503, "not_ready", "no media worker answers.");
+  const readiness = async (): Promise<unknown> => {
+    if (workers.draining) return Reply.error(503, "draining", "this router is letting its calls finish.");
+    return (await workers.status()).length > 0
+      ? { ok: true }
+      : Reply.error(503, "not_ready", "no media worker answers.");
+  };
   return [
     { method: "GET", path: "/readyz", open: true, handle: readiness },
     { method: "GET", path: "/api/status", handle: () => statusOf(parts) },
@@ -70,7 +74,9 @@ export async function statusOf({ live, controller, workers, store, activity }: S
     callers,
     alerts: [
       ...alerts,
-      ...activity.alerts(shadows),
+      ...(workers.draining
+        ? ["This router is draining: it copies nothing, and ends with its last call."]
+        : activity.alerts(shadows)),
       ...(live.refusal ? [live.refusal] : []),
       ...(silent > 0 ? [`Media workers that do not answer, and whose calls are stalled: ${silent}.`] : []),
       ...(routers.some(({ overloaded }) => overloaded)

@@ -10,7 +10,7 @@ export function define(command: Command): void {
     .description("run the router, the store, launch control and the admin API")
     .addHelpText(
       "after",
-      "\nSIGHUP reloads the config. SIGINT and SIGTERM stop.\n\nExample:\n  understudy serve -c staging.yaml",
+      "\nSIGHUP reloads the config. SIGTERM drains: shadows end, and calls may finish. SIGINT ends the calls.\n\nExample:\n  understudy serve -c staging.yaml",
     )
     .action(async ({ config: file }: { config: string }) => {
       const { formatAddress } = await import("../../media/units.ts");
@@ -19,7 +19,8 @@ export function define(command: Command): void {
       const { serve } = await import("../serve.ts");
 
       // Signals are heeded from here on, so that one sent during start-up still ends things in order.
-      const stopped = once(interruption(), "abort");
+      const stopped = once(interruption(["SIGINT"]), "abort");
+      const terminated = new Promise((resolve) => process.on("SIGTERM", resolve));
       const starting = serve(config);
       process.on("SIGHUP", () => {
         starting.then(({ reload }) => reload({ actor: "SIGHUP" })).catch(ignoreReported);
@@ -29,7 +30,7 @@ export function define(command: Command): void {
       console.log(`Admin:   ${serving.admin.url}`);
       console.log("Console: at the same address; `understudy console` prints a link that signs you in");
       console.log(`Data:    ${config.data}`);
-      await stopped;
+      await Promise.race([stopped, terminated.then(serving.drain)]);
       await serving.close();
       // A request to a collector that never answers would keep the process alive.
       process.exit();

@@ -1,7 +1,7 @@
 // The one schema of a config file, composed from each folder's own.
 import { z } from "zod";
 import { judgeSettings } from "../../analyzers/judge/settings.ts";
-import { percent } from "../../media/units.ts";
+import { duration, percent } from "../../media/units.ts";
 import { knownGoodSettings } from "../../shadow/launch/known-good/settings.ts";
 import { launchSettings, rampSettings, webhookSettings } from "../../shadow/launch/settings.ts";
 import { checkRouterSettings, routerSettings, routeSettings, shadowSettings } from "../../shadow/router/settings.ts";
@@ -40,6 +40,7 @@ export const configSchema = routerSettings
     meters: meterSettings.prefault({}).describe("How replies and lateness are measured."),
     store: storeSettings.describe("How long records are kept."),
     workers: z.int().min(1).max(256).optional().describe("Media worker processes. By default, one for each core."),
+    drainTimeout: duration.prefault("1h").describe("How long calls may go on after SIGTERM."),
     logLevel: z
       .enum(["debug", "info", "warn", "error", "silent"])
       .default("info")

@@ -32,7 +32,7 @@ export async function startServe(configFile: string): Promise<ServeProcess> {
   const thaw = (): void => void child.kill("SIGCONT");
   const stop = (): void => {
     thaw();
-    child.kill("SIGTERM");
+    child.kill("SIGINT");
   };
   process.once("exit", stop);
   async function close(): Promise<void> {

@@ -115,8 +115,13 @@ export class Controller {
     await Promise.all(this.#config.routes.map(recall));
   }
 
-  async close(): Promise<void> {
+  /** Ramps neither move nor time out from here on. Kills still work. */
+  stopClock(): void {
     for (const timer of this.#timers) timer.cancel();
+  }
+
+  async close(): Promise<void> {
+    this.stopClock();
     await Promise.all([this.#file.save(), this.audit.close()]);
   }
 

@@ -68,7 +68,7 @@ test("the template loads as written, and with its commented keys in use", () => 
 test.each([
   ["workers: 1", "wokers: 1", 'FILE:5: wokers: unknown key. Did you mean "workers"?'],
   ["percent: 100", "percent: 100\n        max_sessions: 3", /FILE:18: .*max_sessions: .*Did you mean "maxSessions"/],
-  ["admin: {", "admin: { port: 1,", "FILE:2: admin.port: unknown key. The keys here are listen, hosts."],
+  ["admin: {", "admin: { port: 1,", "FILE:2: admin.port: unknown key. The keys here are listen, hosts, tokens."],
   ["percent: 100", "percent: 150", "FILE:17: routes[0].shadows[0].percent: expected a percentage from 0 to 100"],
   ["percent: 100", "", /FILE:12: routes\[0].shadows\[0]: .*Add `percent: 100`/],
   ["# ramp", "ramp", /FILE:18: .*not both/],

@@ -45,7 +45,7 @@ test("init writes a config, in either format, and never overwrites", async () =>
   expect(await space.run("status")).toMatchObject({ code: 2, err: expect.stringContaining("nothing is serving") });
 });
 
-test("serve reports on itself, keeps its folder and ports to itself, and stores its records on SIGTERM", async () => {
+test("serve reports on itself, keeps its folder and ports to itself, and stores its records on SIGINT", async () => {
   const { space, url, admin, stop, output, status, legsOpen } = await setUp();
   for (const name of ["admin.token", "call.key"]) {
     expect(statSync(join(space.folder, "understudy-data", name)).mode & 0o777).toBe(0o600);
@@ -74,7 +74,7 @@ test("serve reports on itself, keeps its folder and ports to itself, and stores 
     expect(await elsewhere.run("serve")).toMatchObject({ code: 2, err: expect.stringContaining("port is in use") });
   }
 
-  expect(await stop("SIGTERM")).toBe(0);
+  expect(await stop("SIGINT")).toBe(0);
   await until(() => callers.every(({ closeCode }) => closeCode === 1001));
   expect(existsSync(join(space.folder, "understudy-data/serve.json"))).toBe(false);
   expect(JSON.parse((await space.run("report --json")).out).sessions).toBe(2);

@@ -39,7 +39,7 @@ export class Workspace {
     const command = { child, stop, ended, out: "", err: "" };
     child.stdout.on("data", (chunk) => (command.out += chunk));
     child.stderr.on("data", (chunk) => (command.err += chunk));
-    onTestFinished(async () => void (await stop("SIGTERM")));
+    onTestFinished(async () => void (await stop("SIGINT")));
     return command;
   }
 

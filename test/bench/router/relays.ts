@@ -80,7 +80,7 @@ export async function startRelay(name, urls, { tls, workers = 1 }: any) {
       return Number(/\d+/.exec(JSON.stringify(answer))[0]);
     },
     async stop() {
-      child.kill();
+      child.kill("SIGINT");
       await exited;
       rmSync(folder, { recursive: true });
     },
