@@ -6,7 +6,7 @@ import type { RouteSettings, ShadowSettings } from "../../shadow/router/settings
 import { gatesHiddenBy } from "../../shadow/taps/timing.ts";
 
 export function inapplicableTo(
-  route: Omit<RouteSettings, "shadows">,
+  route: Pick<RouteSettings, "protocol" | "tap">,
   shadow: Pick<ShadowSettings, "protocol"> & { judge: JudgeSettings },
 ): Inapplicable {
   const candidate = dialectOf(shadow.protocol ?? route.protocol);

@@ -21,7 +21,7 @@ const FLAG_NAMES: Record<string, string> = {
 /** Files of the package that are not compiled. */
 export const shipped = (...path: string[]): string => join(dirname(entryPath("load/run")), "../../load", ...path);
 
-function checkFlags<Settings>(schema: z.ZodType<Settings>, given: Record<string, unknown>): Settings {
+export function checkFlags<Settings>(schema: z.ZodType<Settings>, given: Record<string, unknown>): Settings {
   const { data, error } = schema.safeParse(given, { error: wording });
   if (!error) return data;
   const complaints = problemsOf(error.issues, schema, given).map(({ path: [first, ...rest], text }) => {
@@ -65,13 +65,15 @@ function overlay(under: JsonObject, over: JsonObject): JsonObject {
   return { ...under, ...Object.fromEntries(entries) };
 }
 
+export function protocolFromFlag(given: unknown): unknown {
+  return /\.[cm]?js$/.test(String(given)) ? { moduleFile: resolve(String(given)) } : given;
+}
+
 /** Leaves out the flags that are no part of a scenario. */
 function settingsIn({ header, threshold, region, source, audio, ...flags }: ScenarioFlags): JsonObject {
   const given = {
     ...flags,
-    protocol: /\.[cm]?js$/.test(String(flags.protocol))
-      ? { moduleFile: resolve(String(flags.protocol)) }
-      : flags.protocol,
+    protocol: protocolFromFlag(flags.protocol),
     regions: region,
     sources: source,
     audio: (audio as string[] | undefined)?.map((file) => resolve(file)),

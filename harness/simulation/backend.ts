@@ -14,6 +14,7 @@ export type BackendSettings = z.input<typeof pipelineSettings>;
 export interface Backend {
   url: string;
   configUrl: string;
+  pid: number;
   controlUrl?: string;
   /** Replaces the faults in force. */
   setFaults(list: z.input<typeof faults>): Promise<void>;
@@ -44,7 +45,13 @@ export async function startBackend(given: BackendSettings): Promise<Backend> {
   }
 
   try {
-    return { ...(await calls.start(settings)), setFaults: (list) => calls.setFaults(faults.parse(list)), kill, close };
+    return {
+      ...(await calls.start(settings)),
+      pid: child.pid!,
+      setFaults: (list) => calls.setFaults(faults.parse(list)),
+      kill,
+      close,
+    };
   } catch (error) {
     await close();
     throw error;

@@ -1,4 +1,4 @@
-// Reads a user's WAV file as mono audio in a wanted format, or says what is wrong with the file.
+// Reads a user's WAV file as audio in a wanted format, or says what is wrong with the file.
 import { readFileSync, statSync } from "node:fs";
 // oxlint-disable-next-line import/default -- Node loads the CommonJS build, which the linter does not look at.
 import wavefile from "wavefile";
@@ -26,12 +26,24 @@ interface Wave {
 
 /** Channels are averaged. */
 export function readWav(path: string, format: AudioFormat): Uint8Array {
+  return readTracks(path, format, false)[0]!;
+}
+
+/** Left and right of a stereo file. Any other gives one track, as `readWav` does. */
+export function readWavSides(path: string, format: AudioFormat): Uint8Array[] {
+  return readTracks(path, format, true);
+}
+
+function readTracks(path: string, format: AudioFormat, splitStereo: boolean): Uint8Array[] {
   try {
     const file = statSync(path);
     if (!file.isFile()) throw new Error("it is not a file");
     if (file.size > MAX_FILE_MIB * 2 ** 20) throw new Error(`it is over the limit of ${MAX_FILE_MIB} MiB`);
     const wave = parse(readFileSync(path));
-    return convert(new Uint8Array(mixDown(wave).buffer), { encoding: "pcm16", rate: wave.fmt.sampleRate }, format);
+    const { numChannels, sampleRate: rate } = wave.fmt;
+    const tracks =
+      splitStereo && numChannels === 2 ? [mixDown(wave, 0, 1), mixDown(wave, 1, 1)] : [mixDown(wave, 0, numChannels)];
+    return tracks.map(({ buffer }) => convert(new Uint8Array(buffer), { encoding: "pcm16", rate }, format));
   } catch (error) {
     const fix = `Give a WAV file of up to ${MAX_MINUTES} minutes, such as \`ffmpeg -i INPUT -ac 1 -ar 24000 out.wav\` makes.`;
     throw new InputError("bad_wav", `Cannot read ${path}: ${messageOf(error)}. ${fix}`, { cause: error });
@@ -77,7 +89,8 @@ function sampleReader({ container, fmt }: Wave, sound: Uint8Array): (index: numb
   return (index) => view.getInt16(width * index + (littleEndian ? width - 2 : 0), littleEndian);
 }
 
-function mixDown(wave: Wave): Int16Array {
+/** Averages `count` channels, from the `first`. */
+function mixDown(wave: Wave, first: number, count: number): Int16Array {
   const { numChannels, sampleRate, blockAlign, bitsPerSample } = wave.fmt;
   const sound = soundOf(wave);
   const read = sampleReader(wave, sound);
@@ -94,8 +107,8 @@ function mixDown(wave: Wave): Int16Array {
   if (mono.length > sampleRate * 60 * MAX_MINUTES) throw new Error("it is too long");
   for (let index = 0; index < mono.length; index++) {
     let sum = 0;
-    for (let channel = 0; channel < numChannels; channel++) sum += read(index * numChannels + channel);
-    mono[index] = Math.max(-32_768, Math.min(32_767, Math.round(sum / numChannels)));
+    for (let channel = first; channel < first + count; channel++) sum += read(index * numChannels + channel);
+    mono[index] = Math.max(-32_768, Math.min(32_767, Math.round(sum / count)));
   }
   return mono;
 }

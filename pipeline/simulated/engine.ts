@@ -58,7 +58,7 @@ export function simulatedEngine(settings: SimulatedSettings, faults: FaultSet, c
             cost.encodeMs = faults.delayMs("encode", name, call.region);
             dialogue.hear(input, atMs);
             if (atMs % 1000 === 0) faults.leak("second");
-            if (atMs % 1000 === 0 && !dialogue.hearsSound) faults.leak("silence");
+            if (atMs % 1000 === 0 && !dialogue.hearsSound && !dialogue.state.playing) faults.leak("silence");
             return live ? dialogue.speak() : undefined;
           },
           tell: (input) => dialogue.tell(input),

@@ -5,7 +5,7 @@ import type { ClientEvent, ServerEvent } from "../../media/dialects/dialect.ts";
 import { sizeOf } from "../../media/dialects/guard/bounded-list.ts";
 import type { GrowingFile } from "../../telemetry/recordings/disk.ts";
 import { FORMAT, type Entry, type RecordingHeader, type Speaker } from "../../telemetry/recordings/format.ts";
-import { agentStep, callerStep, jsonWithoutSecrets } from "./redact.ts";
+import { agentStep, callerContent, callerStep, jsonWithoutSecrets } from "./redact.ts";
 
 /** Looking for secrets in more than this would hold up the media loop, so only the step is kept. */
 const MAX_EVENT_CHARACTERS = 128 * 1024;
@@ -38,9 +38,9 @@ export class Recording {
   audio(from: Speaker, bytes: Uint8Array, format: AudioFormat, nowMs: number): void {
     if (this.#ended) return;
     const t = this.#ageAt(nowMs);
-    const known = this.#formats[from];
-    if (!known || !sameFormat(known, format)) this.#add({ t, from, audioFormat: (this.#formats[from] = format) });
     if (this.#withContent) {
+      const known = this.#formats[from];
+      if (!known || !sameFormat(known, format)) this.#add({ t, from, audioFormat: (this.#formats[from] = format) });
       const audio = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString("base64");
       // Base64 needs no escaping, and looking for what to escape would be most of the cost of a frame.
       return this.#addLine(`{"t":${t},"from":"${from}","audio":"${audio}"}`);
@@ -52,7 +52,7 @@ export class Recording {
   }
 
   fromCaller(event: ClientEvent, nowMs: number): void {
-    this.#addEvent("caller", this.#keepsContentOf(event) ? event : callerStep(event), nowMs);
+    this.#addEvent("caller", this.#keepsContentOf(event) ? callerContent(event) : callerStep(event), nowMs);
   }
 
   fromPrimary(event: ServerEvent, nowMs: number): void {

@@ -44,6 +44,17 @@ function shapeOf({ inputFormat, outputFormat, manualTurns, silenceMs, delegation
   return { inputFormat, outputFormat, manualTurns, silenceMs, delegation };
 }
 
+/** An application's own values for a call are where its tokens, ids and phone numbers travel. */
+function withoutParameters(settings: SessionSettings): SessionSettings {
+  return { ...settings, parameters: undefined };
+}
+
+export function callerContent(event: ClientEvent): ClientEvent {
+  return event.kind === "start" || event.kind === "update"
+    ? { ...event, settings: withoutParameters(event.settings) }
+    : event;
+}
+
 /** The step that the caller took, with nothing of what was said. */
 export function callerStep(event: ClientEvent): ClientEvent | undefined {
   switch (event.kind) {
@@ -53,7 +64,7 @@ export function callerStep(event: ClientEvent): ClientEvent | undefined {
     case "mute":
       return { kind: "mute", muted: event.muted };
     case "text":
-      return { kind: "text", role: event.role, text: REMOVED };
+      return { kind: "text", role: event.role, text: REMOVED, prompts: event.prompts };
     case "context":
       return { kind: "context", channel: event.channel, text: REMOVED, delegationId: event.delegationId };
     case "respond":
@@ -76,7 +87,12 @@ export function agentStep(event: ServerEvent, withContent: boolean): ServerEvent
     case "ready":
     case "updated": {
       const { kind, settings, inputFormat, outputFormat } = event;
-      return { kind, settings: withContent ? settings : shapeOf(settings), inputFormat, outputFormat };
+      return {
+        kind,
+        settings: withContent ? withoutParameters(settings) : shapeOf(settings),
+        inputFormat,
+        outputFormat,
+      };
     }
     case "tool_call":
       return withContent ? event : { ...event, arguments: "{}" };

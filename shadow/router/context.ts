@@ -45,6 +45,11 @@ export interface Services {
   labels: Record<"region" | "source" | "engine", LabelValues>;
 }
 
+/** What a shadow leg needs, so that one can run outside a router. */
+export interface LegServices extends Pick<Services, "clock" | "log" | "loop" | "turns" | "decoder"> {
+  labels: Pick<Services["labels"], "engine">;
+}
+
 export interface RouterConfig {
   settings: RouterSettings;
   meters: MeterSettings;

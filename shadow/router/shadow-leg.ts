@@ -14,7 +14,7 @@ import type { Target } from "../../media/websocket/handshake.ts";
 import { meterServerEvent } from "../../telemetry/meters/server-events.ts";
 import type { AudioSpan, LegMeter } from "../../telemetry/meters/session.ts";
 import type { LegEnd } from "../../telemetry/records.ts";
-import type { Services } from "./context.ts";
+import type { LegServices } from "./context.ts";
 import type { Greeting } from "./echoes.ts";
 import { engineOf } from "./engine.ts";
 import { Inbox } from "./inbox.ts";
@@ -47,7 +47,7 @@ export class ShadowLeg {
   /** As the shadow named it, where the label is bounded. */
   engine: string | undefined;
   readonly #options: ShadowLegOptions;
-  readonly #services: Services;
+  readonly #services: LegServices;
   readonly #meter: LegMeter;
   readonly #to: Dialect;
   readonly #playback: Playback;
@@ -70,7 +70,7 @@ export class ShadowLeg {
   #ended = false;
   #timeout: { atMs: number; run: () => void } | undefined;
 
-  constructor(options: ShadowLegOptions, services: Services) {
+  constructor(options: ShadowLegOptions, services: LegServices) {
     const { settings, from, protocol, meter } = options;
     const { clock } = services;
     const to = (this.#to = dialectOf(protocol));

@@ -11,7 +11,7 @@ import { isOwnPong, Pinger } from "../../media/websocket/pinger.ts";
 import { FrameScanner } from "../../media/websocket/scanner.ts";
 import { READ_BYTES, Wire } from "../../media/websocket/wire.ts";
 import type { LegEnd } from "../../telemetry/records.ts";
-import type { Services } from "./context.ts";
+import type { LegServices } from "./context.ts";
 import { refusalEnd } from "./engine.ts";
 import { FloodLimit } from "./read-budget.ts";
 import { maxMessageBytes, type Limits } from "./settings.ts";
@@ -35,7 +35,7 @@ const LINGER_MS = 500;
 const outgoing = bytesOf(Buffer.allocUnsafeSlow(128 * 1024));
 
 export class ShadowLink {
-  readonly #services: Services;
+  readonly #services: LegServices;
   readonly #limits: Limits;
   readonly #handler: LinkHandler;
   readonly #dial: Dial;
@@ -49,7 +49,7 @@ export class ShadowLink {
   #sentClose = false;
   #ended = false;
 
-  constructor(target: Target, services: Services, limits: Limits, handler: LinkHandler) {
+  constructor(target: Target, services: LegServices, limits: Limits, handler: LinkHandler) {
     this.#services = services;
     this.#limits = limits;
     this.#handler = handler;

@@ -1,8 +1,9 @@
 // A data folder for recordings, and what is in it.
-import { mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
+import wavefile from "wavefile";
 import { listRecordings, recordingsIn } from "../../telemetry/recordings/folder.ts";
 
 export function scratchFolder() {
@@ -20,4 +21,18 @@ export async function recorded(data: string) {
       .map((line) => JSON.parse(line));
     return { path, text, header, entries };
   });
+}
+
+/** Each channel is 24 kHz PCM. */
+export function writeWav(path: string, channels: Uint8Array[]) {
+  const samples = channels.map((audio) => new Int16Array(Uint8Array.from(audio).buffer));
+  const length = Math.max(...samples.map((channel) => channel.length));
+  const wave = new wavefile.WaveFile();
+  wave.fromScratch(
+    samples.length,
+    24_000,
+    "16",
+    samples.map((channel) => Int16Array.from({ length }, (_, at) => channel[at] ?? 0)),
+  );
+  writeFileSync(path, wave.toBuffer());
 }

@@ -1,0 +1,59 @@
+// Faults planted in the reference pipeline: what a flat test of 30 seconds says of each, and what `load soak` says.
+// `npm run bench -- faults [NAME…]`
+import { startBackend } from "../../harness/simulation/backend.ts";
+import { runLoad } from "../../load/run.ts";
+import { loadSettings } from "../../load/settings.ts";
+import { checksOf, verdictOf } from "../../load/thresholds.ts";
+import { prepareRepertoire } from "../../load/utterances.ts";
+import { dialectOf } from "../../media/dialects/registry.ts";
+import { soakPipeline } from "../support/soaks.ts";
+
+const protocol = "openai-live";
+const sessions = 12;
+const SOAK = { sessions, duration: "6m", speed: 3 };
+const FLAT = { protocol, sessions, duration: "30s", thresholds: { frame: { p95: "100ms" }, response: { p95: "2s" } } };
+
+const planted = (fault) => () => ({ faults: [fault] });
+/** Each gives the pipeline's settings at a speed, since a service's time must shrink as the callers' clock speeds up. */
+const CASES = {
+  healthy: [() => ({})],
+  leak: [planted({ kind: "leak", per: "turn", kib: 256 }), /^leak .*resident.* follows turns \(/],
+  aging: [planted({ kind: "aging", queue: "10ms" }), /^latency .*follows session age.* queue stage/],
+  unsaved: [(speed) => ({ faults: [{ kind: "unsaved", time: `${1000 / speed}ms` }] }), /^backlog .*unsaved/],
+  "close-race": [planted({ kind: "close_race", within: "300ms" }), /^close .*race with setup/],
+  amnesia: [planted({ kind: "amnesia" }), /^reconnect State was lost.*earlier point/],
+  helper: [
+    (speed) => ({ simulated: { helperWorkers: 1, helperTime: `${360 / speed}ms` } }),
+    /^saturation .*behind delegation, not in inference/,
+  ],
+  "leak-session": [planted({ kind: "leak", per: "session", kib: 256 }), /^leak .*resident.* follows sessions ended \(/],
+  "leak-silence": [planted({ kind: "leak", per: "silence", kib: 128 }), /^leak .*resident.* follows silence \(/],
+  "leak-age": [planted({ kind: "leak", per: "second", kib: 64 }), /^leak .*resident.* follows session age \(/],
+};
+
+const repertoire = prepareRepertoire(dialectOf(protocol), []);
+
+async function flatVerdict(pipeline) {
+  const backend = await startBackend({ engine: "simulated", ...pipeline });
+  const settings = loadSettings.parse({ url: backend.url, ...FLAT });
+  const summary = await runLoad(settings, { repertoire }).finally(backend.close);
+  return verdictOf(checksOf(summary, settings.thresholds));
+}
+
+const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(CASES);
+const rows = [];
+for (const name of names) {
+  const [pipelineAt, expected] = CASES[name];
+  const flat = await flatVerdict(pipelineAt(1));
+  const { checks } = await soakPipeline(pipelineAt(SOAK.speed), SOAK, { repertoire, drainMs: 5000 });
+  const said = (wanted) =>
+    checks.flatMap(({ name: check, state, text }) => (state === wanted ? `${check} ${text}` : []));
+  console.log([name, ...said("fail"), ...said("void").map((text) => `(void) ${text}`)].join("\n  "));
+  const right = expected ? said("fail").some((text) => expected.test(text)) : said("fail").length === 0;
+  rows.push({
+    fault: name,
+    "flat test": flat,
+    soak: expected ? (right ? "named" : "MISSED") : right ? "not accused" : "ACCUSED",
+  });
+}
+console.table(rows);
