@@ -34,7 +34,7 @@ export interface GaugeGrowth {
 /** A garbage collector or an allocator may take this much, and a tenth more, with nothing leaking. */
 const ALLOWANCE = { bytes: 24 * MIB, count: 8, share: 0.1 };
 /** A driver whose error is within this many times the least is as good an explanation. */
-const RIVAL_ERROR = 1.5;
+const RIVAL_ERROR = 2;
 
 export const isBytes = (name: string): boolean => name.endsWith("bytes");
 const sum = (values: number[]): number => values.reduce((total, value) => total + value, 0);

@@ -3,6 +3,7 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
+// oxlint-disable-next-line import/default -- Node loads the CommonJS build, which the linter does not look at.
 import wavefile from "wavefile";
 import { listRecordings, recordingsIn } from "../../telemetry/recordings/folder.ts";
 

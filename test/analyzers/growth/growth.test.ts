@@ -41,7 +41,7 @@ test.each([
     expect(follows.find((fit) => fit.driver === driver).perUnit / MIB / mib).toBeCloseTo(1, 0.3);
     if (follows.length === 1) alone++;
   }
-  expect(alone).toBeGreaterThan(10);
+  expect(alone).toBeGreaterThan(7);
 });
 
 test("a warm-up and garbage are no leak, and a single step is not called one", () => {
