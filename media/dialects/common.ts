@@ -4,7 +4,7 @@ import { isObject, type Json, type JsonObject, parseObject } from "../json.ts";
 import type { Message } from "../websocket/assembler.ts";
 import type { Dialect, Direction, ReplySettings, ServerEvent, SessionSettings } from "./dialect.ts";
 import { asToken, fieldsOf } from "./fields.ts";
-import { audioFrom } from "./json-audio.ts";
+import { audioFrom, type AudioWriter } from "./json-audio.ts";
 
 export const UNKNOWN = { kind: "unknown" } as const;
 export const OTHER = { kind: "other" } as const;
@@ -70,4 +70,10 @@ export function audioIn(
 /** For a dialect in which one model both speaks and calls tools. */
 export function allInstructions({ instructions, delegateInstructions }: SessionSettings): string | undefined {
   return [...new Set([instructions, delegateInstructions])].filter(Boolean).join("\n\n") || undefined;
+}
+
+/** For writers that have no buffer of their own to write into. */
+export function audioMessage(encoder: AudioWriter, audio: Buffer): Buffer {
+  const message = Buffer.allocUnsafe(encoder.audioMessageBytes(audio.length));
+  return message.subarray(0, encoder.writeAudio(audio, message, 0));
 }

@@ -3,6 +3,7 @@ import { WebSocket } from "ws";
 import type { AudioFormat } from "../../media/audio/format.ts";
 import { systemClock } from "../../media/clock.ts";
 import { DialectClient } from "../../media/dialects/client.ts";
+import { audioMessage } from "../../media/dialects/common.ts";
 import type { ClientEvent, Dialect, ServerEvent } from "../../media/dialects/dialect.ts";
 
 const HANDSHAKE_TIMEOUT_MS = 10_000;
@@ -50,9 +51,7 @@ export class Link {
   }
 
   sendAudio(audio: Buffer): void {
-    const { encoder } = this.#client;
-    const message = Buffer.allocUnsafe(encoder.audioMessageBytes(audio.length));
-    this.#write(message.subarray(0, encoder.writeAudio(audio, message, 0)), this.#dialect.binary);
+    this.#write(audioMessage(this.#client.encoder, audio), this.#dialect.binary);
   }
 
   /** The listener hears nothing more. */

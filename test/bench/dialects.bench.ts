@@ -1,4 +1,6 @@
 // The cost of reading and writing one 20 ms audio message, beside the other ways to do it.
+import { bytesPerMs } from "../../media/audio/format.ts";
+import { audioMessage } from "../../media/dialects/common.ts";
 import { DIALECTS } from "../../media/dialects/registry.ts";
 import { seeded } from "../../media/random.ts";
 
@@ -36,21 +38,18 @@ function tableDecode(text: Buffer) {
 }
 
 const rows = Object.values(DIALECTS).flatMap((dialect) =>
-  (["in", "out"] as const).map((direction) => {
+  (dialect.reports.includes("audio") ? (["in", "out"] as const) : []).map((direction) => {
     const encoder = direction === "in" ? dialect.clientEncoder() : dialect.serverEncoder();
-    const [fields] = encoder.encode({ kind: "audio", audio });
-    const message = dialect.serialize(fields!);
-    const key = direction === "in" ? "audio" : "delta";
+    const frame = audio.subarray(0, 20 * bytesPerMs(direction === "in" ? dialect.formats[0] : dialect.outputFormat));
+    const message = audioMessage(encoder, frame);
+    const decode = direction === "in" ? dialect.decodeClient : dialect.decodeServer;
+    const parses = dialect.parse(message) !== undefined;
     return {
       message: `${dialect.name} ${direction}`,
       bytes: message.length,
       "read µs": microseconds(() => dialect.readAudio(direction, message, 0, message.length)),
-      "target µs": "about 1",
-      "JSON.parse µs": microseconds(() => Buffer.from(JSON.parse(message.toString())[key], "base64")),
-      "write µs": microseconds(() => encoder.writeAudio(audio, target, 0)),
-      "JSON.stringify µs": microseconds(() =>
-        target.write(JSON.stringify({ ...fields, [key]: audio.toString("base64") })),
-      ),
+      "by a full parse": parses ? microseconds(() => decode(dialect.parse(message)!), 5000) : undefined,
+      "write µs": microseconds(() => encoder.writeAudio(frame, target, 0)),
     };
   }),
 );

@@ -1,6 +1,6 @@
 // The router beside its peers, on one core, with the load on another. A tick is 20 ms of one mirrored session: three
 // messages in and three out. Needs Linux, two cores and nginx.
-//   npm run bench -- router [cpu] [capacity] [--tls] [--seconds 30] [--workers 1] [--only NAME]
+//   npm run bench -- router [cpu] [capacity] [dialects] [--tls] [--seconds 30] [--workers 1] [--only NAME]
 import { execFileSync } from "node:child_process";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
@@ -25,10 +25,10 @@ const round = (value, digits = 2) => Number(value.toFixed(digits));
 execFileSync("taskset", ["-a", "-p", "-c", "1", String(process.pid)]);
 const scratch = scratchFolder();
 const tls = values.tls ? await certificateIn(scratch.folder) : undefined;
-const traffic = await Traffic.start(tls);
+let traffic = await Traffic.start(tls);
 
-async function withRelay(name, use) {
-  const relay = await startRelay(name, traffic.urls, { tls, workers: Number(values.workers) });
+async function withRelay(name, use, protocol?) {
+  const relay = await startRelay(name, traffic.urls, { tls, workers: Number(values.workers), protocol });
   try {
     return await use(relay);
   } finally {
@@ -69,6 +69,20 @@ async function cpu() {
   console.log("Targets: at least 1.5 times for the plain ws tee, and 2 times for the one that measures.");
 }
 
+/** The primary and the shadow speak one dialect, so nothing is transcoded. */
+async function dialects() {
+  const rows = {};
+  for (const protocol of values.only ?? ["openai-realtime", "gemini-live", "twilio", "pipecat", "raw", "openai-live"]) {
+    traffic.close();
+    traffic = await Traffic.start(tls, protocol);
+    rows[protocol] = await withRelay("understudy", cpuOf, protocol);
+  }
+  const live = rows["openai-live"]?.["µs a tick"];
+  for (const row of live ? Object.values<any>(rows) : []) row["times openai-live"] = round(row["µs a tick"] / live);
+  console.table(rows);
+  console.log("Target: at most 1.3 times openai-live.");
+}
+
 async function delaysAt(sessions, url, seconds) {
   await traffic.growTo(sessions, url);
   await sleep(2000);
@@ -107,6 +121,7 @@ async function capacity() {
   console.log("Targets: 250 sessions; 100 KB; 0.3 ms and 2 ms added. `npm run bench -- store` gives bytes a frame.");
 }
 
-for (const part of positionals.length > 0 ? positionals : ["cpu", "capacity"]) await { cpu, capacity }[part]();
+for (const part of positionals.length > 0 ? positionals : ["cpu", "capacity"])
+  await { cpu, capacity, dialects }[part]();
 traffic.close();
 scratch.remove();

@@ -1,4 +1,4 @@
-// Callers and both backends of a Live route, in one process so that they share a clock. They speak and answer in
+// Callers and both backends of a route, in one process so that they share a clock. They speak and answer in
 // synthesised speech, and use the router's own thin WebSocket layer so that the load is not the bottleneck.
 import { createHash } from "node:crypto";
 import { once } from "node:events";
@@ -7,33 +7,54 @@ import { createServer as createSecureServer } from "node:https";
 import { setTimeout as sleep } from "node:timers/promises";
 import { createSecureContext } from "node:tls";
 import { prepareRepertoire } from "../../../load/utterances.ts";
+import { bytesPerMs } from "../../../media/audio/format.ts";
 import { systemClock } from "../../../media/clock.ts";
+import { audioMessage, binaryControl } from "../../../media/dialects/common.ts";
 import { DIALECTS } from "../../../media/dialects/registry.ts";
-import { encodeFrame, OPCODE, payloadOf } from "../../../media/websocket/frames.ts";
+import { encodeFrame, isControl, OPCODE, payloadOf } from "../../../media/websocket/frames.ts";
 import { dial } from "../../../media/websocket/handshake.ts";
 import { FrameScanner } from "../../../media/websocket/scanner.ts";
 import { Wire } from "../../../media/websocket/wire.ts";
 
-const json = (message, masked) => encodeFrame(OPCODE.text, Buffer.from(JSON.stringify(message)), masked);
-const { utterances, silence } = prepareRepertoire(DIALECTS["openai-live"], []);
 const TURN_FRAMES = 250;
 
-/** Five seconds a turn, in which this side speaks from `startFrame` on. */
-function script(startFrame, toFrame) {
-  return utterances.flatMap((spoken) =>
-    Array.from({ length: TURN_FRAMES }, (_, at) => toFrame((spoken[at - startFrame] ?? silence).toString("base64"))),
-  );
-}
-const callerScript = script(10, (audio) => json({ type: "session.input_audio.append", audio }, true));
-const agentScript = script(130, (delta) => json({ type: "session.output_audio.delta", delta }, false));
-const AUDIO_BYTES = 1280;
+/** All that each side sends, as frames. A backend answers each frame with one, even where it might keep quiet. */
+function scriptsOf(dialect) {
+  const [client, server] = [dialect.clientEncoder(), dialect.serverEncoder()];
+  const opcode = (binary) => (binary ? OPCODE.binary : OPCODE.text);
+  const control = (encoder, event) =>
+    encoder
+      .encode(event)
+      .map((message) => encodeFrame(opcode(binaryControl(dialect)), dialect.serialize(message), encoder === client));
+  const echo = (kind) =>
+    control(server, { kind, settings: {}, inputFormat: dialect.formats[0], outputFormat: dialect.outputFormat });
 
-function attach(socket, head, fromClient, onText) {
+  /** Five seconds a turn, in which this side speaks from `startFrame` on. */
+  function speech(encoder, format, startFrame) {
+    const { utterances, silence } = prepareRepertoire({ ...dialect, formats: [format] }, []);
+    const frameOf = (audio) => encodeFrame(opcode(dialect.binary), audioMessage(encoder, audio), encoder === client);
+    return utterances.flatMap((spoken) =>
+      Array.from({ length: TURN_FRAMES }, (_, at) => frameOf(spoken[at - startFrame] ?? silence)),
+    );
+  }
+  const unasked = dialect.speaksFirst === "server";
+  return {
+    opening: control(client, { kind: "start", settings: {} }),
+    greeting: unasked ? echo("ready") : [],
+    answer: echo(unasked ? "updated" : "ready"),
+    goodbye: control(server, { kind: "closed", reason: "close_requested" }),
+    caller: speech(client, dialect.formats[0], 10),
+    agent: speech(server, dialect.outputFormat, 130),
+    audioBytes: 20 * bytesPerMs(dialect.formats[0]),
+  };
+}
+
+function attach(socket, head, fromClient, onMessage) {
   const scanner = new FrameScanner(fromClient, 2 ** 24, {
     frames(bytes, frames, count) {
       for (let index = 0; index < count; index++) {
         const frame = frames[index];
-        if (frame.opcode === OPCODE.text) onText(wire, frame.end - frame.payloadStart);
+        if (!isControl(frame.opcode)) onMessage(wire, frame.end - frame.payloadStart);
         if (frame.opcode === OPCODE.ping) wire.write(encodeFrame(OPCODE.pong, payloadOf(bytes, frame), !fromClient));
         if (frame.opcode === OPCODE.close) wire.destroy();
       }
@@ -50,12 +71,14 @@ export class Traffic {
   readonly calls = [];
   urls;
   #tls;
+  #scripts;
   #servers = [];
   #window = { delaysMs: [], sent: 0, shadowFrames: 0 };
 
-  static async start(tls?) {
+  static async start(tls?, protocol = "openai-live") {
     const traffic = new Traffic();
     traffic.#tls = tls;
+    traffic.#scripts = scriptsOf(DIALECTS[protocol]);
     traffic.urls = { primary: await traffic.#backend(true), shadow: await traffic.#backend(false) };
     return traffic;
   }
@@ -63,16 +86,17 @@ export class Traffic {
   /** Adds calls until there are `count`, spread evenly over the 20 ms of a frame. */
   async growTo(count, url) {
     const secureContext = this.#tls && createSecureContext({ ca: this.#tls.cert });
+    const { opening, answer, caller } = this.#scripts;
     while (this.calls.length < count) {
       const index = this.calls.length;
       const call: any = { sentMs: [], frames: 0 };
       const headers = { "x-index": index, "x-client-region": `region-${index % 3}`, "x-client-source": "web" };
-      const started = (wire, length) => {
-        if (length > AUDIO_BYTES || call.timer) return;
+      const started = (wire) => {
+        if (call.timer) return;
         const send = () => {
           call.sentMs.push(systemClock.now());
           this.#window.sent++;
-          wire.write(callerScript[call.frames++ % callerScript.length]);
+          wire.write(caller[call.frames++ % caller.length]);
         };
         call.timer = systemClock.every(20, send, Math.ceil(systemClock.now() / 20) * 20 + ((index * 7) % 20));
       };
@@ -82,7 +106,8 @@ export class Traffic {
         dial({ origin: new URL(url), path: "/v1/live/sessions", headers, secureContext }, handler);
       });
       call.wire = attach(socket, head, false, started);
-      call.wire.write(json({ type: "session.start", session: { model: "gpt-live-1.1" } }, true));
+      for (const frame of opening) call.wire.write(frame);
+      if (answer.length === 0) started(call.wire);
       await sleep(3);
     }
   }
@@ -118,18 +143,17 @@ export class Traffic {
       const lines = ["Connection: Upgrade", "Upgrade: websocket", `Sec-WebSocket-Accept: ${accept}`, "X-Engine-Id: e1"];
       socket.write(`HTTP/1.1 101 Switching Protocols\r\n${lines.join("\r\n")}\r\n\r\n`);
       const call = this.calls[Number(headers["x-index"])];
-      let frames = 0;
-      attach(socket, head, true, (wire, length) => {
-        if (length < AUDIO_BYTES) {
-          const started = { type: "session.started", session: { id: "live_1", model: "gpt-live-1.1" } };
-          return wire.write(
-            json(frames === 0 ? started : { type: "session.closed", reason: "close_requested" }, false),
-          );
-        }
+      const { opening, greeting, answer, goodbye, agent, audioBytes } = this.#scripts;
+      const say = (frames) => frames.forEach((frame) => own.write(frame));
+      let frames = -opening.length;
+      const own = attach(socket, head, true, (wire, length) => {
+        if (frames < 0) return ++frames === 0 && say(answer);
+        if (length < audioBytes) return say(goodbye);
         if (isPrimary) this.#window.delaysMs.push(systemClock.now() - call.sentMs.shift());
         else this.#window.shadowFrames++;
-        wire.write(agentScript[frames++ % agentScript.length]);
+        wire.write(agent[frames++ % agent.length]);
       });
+      say(greeting);
     });
     await once(server.listen(0, "127.0.0.1"), "listening");
     this.#servers.push(server);

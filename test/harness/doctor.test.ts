@@ -1,0 +1,87 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { PROTOCOLS, startBot } from "../support/bots.ts";
+import { Workspace } from "../support/cli.ts";
+import { startBackend } from "../support/peers.ts";
+import { OPENINGS, SECRET } from "../support/planted.ts";
+import { freePort } from "../support/ports.ts";
+
+const KEY = "sk-candidate-key";
+const unauthorised = { upgrade: (raw) => raw.end("HTTP/1.1 401 Unauthorized\r\ncontent-length: 0\r\n\r\n") };
+
+function workspace(protocol, primary, shadows) {
+  const space = new Workspace();
+  const listed = Object.entries<any>(shadows).map(([name, shadow]) => ({ name, percent: 1, ...shadow }));
+  space.configure({ routes: [{ name: "voice", protocol, primary: { url: primary.url }, shadows: listed }] });
+  return space;
+}
+
+test("backends of every dialect pass, and what the guard removes is printed", async () => {
+  const primary = await startBot("openai-realtime");
+  const bots = await Promise.all(Object.values(PROTOCOLS).map((protocol) => startBot(protocol)));
+  const shadows = Object.entries(PROTOCOLS).map(([name, protocol], index) => [
+    name.replace(" ", "-"),
+    { protocol, url: `${bots[index].url}/?key=${KEY}` },
+  ]);
+  const space = workspace("openai-realtime", primary, Object.fromEntries(shadows));
+  writeFileSync(join(space.folder, "first.json"), JSON.stringify([...OPENINGS["openai-realtime"], { type: "novel" }]));
+
+  const { code, out, err } = await space.run(
+    `doctor --session first.json --header authorization:${SECRET} --timeout 40s`,
+  );
+  expect({ code, err }, out).toEqual({ code: 0, err: "" });
+  expect(out).toContain("11 of 11 backends passed.");
+  expect(out).toMatch(/removed from this session: hosted_tool, unlisted_field\n +unlisted fields: note\n/);
+  expect(out).toContain("not translated: instructions, tools");
+  expect(out).toContain("sample messages kept from it: 2");
+  expect(out).toContain("not judged on errors: a gemini-live backend has no error messages");
+  expect(out).not.toMatch(new RegExp(`${KEY}|${SECRET}`));
+  expect(primary.peers[0].request.headers).toMatchObject({ authorization: SECRET, "x-understudy-shadow": "1" });
+  expect(bots.map(({ peers: [peer] }) => [peer.request.rawHeaders, peer.messages]).join()).not.toContain(SECRET);
+});
+
+test("each way of failing is told apart, without a key in sight", async () => {
+  const erring = (error) =>
+    startBackend((peer) => peer.socket.on("message", () => peer.send({ type: "error", error })));
+  const shadows = {
+    absent: { url: `ws://127.0.0.1:${await freePort()}` },
+    wrongKey: {
+      url: (await erring({ code: "invalid_api_key", message: `Bad key ${KEY}` })).url,
+      headers: { authorization: `Bearer ${KEY}` },
+    },
+    closes: {
+      url: (await startBackend((peer) => peer.socket.close(1007, "API key not valid"))).url,
+      protocol: "gemini-live",
+    },
+    wrongSetting: { url: (await erring({ code: "unknown_parameter", message: "session.x" })).url },
+    otherDialect: { url: (await startBot("pipecat")).url, protocol: "twilio" },
+    mute: { url: (await startBackend(() => {})).url, protocol: "raw" },
+    elsewhere: { url: { "eu-west": "ws://127.0.0.1:1" } },
+  };
+  const space = workspace("openai-live", await startBackend(undefined, unauthorised), shadows);
+
+  const { code, out } = await space.run("doctor --json --timeout 4s");
+  expect(code).toBe(1);
+  expect(Object.fromEntries(JSON.parse(out).legs.map(({ leg, failed, state }) => [leg, failed ?? state]))).toEqual({
+    primary: "authenticate",
+    absent: "reach",
+    wrongKey: "authenticate",
+    closes: "authenticate",
+    wrongSetting: "dialect",
+    otherDialect: "dialect",
+    mute: "dialect",
+    elsewhere: "skipped",
+  });
+  expect(out).toContain("Bad key ***");
+});
+
+test("a caller's credentials are never offered to several routes", async () => {
+  const space = new Workspace();
+  const route = (name) => ({ name, path: `/${name}`, protocol: "raw", primary: { url: "ws://127.0.0.1:1" } });
+  space.configure({ routes: [route("a"), route("b")] });
+  expect(await space.run("doctor --header authorization:x")).toMatchObject({
+    code: 2,
+    err: expect.stringContaining("Add --route"),
+  });
+});
