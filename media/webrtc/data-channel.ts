@@ -77,10 +77,11 @@ export class DataChannel {
     this.#channel = channel;
     channel.bufferedAmountLow.subscribe(() => this.#reportBacklog());
     channel.stateChanged.subscribe((state) => {
+      if (state === "closed") this.#carrier.notify({ type: "channel", open: false });
       if (state !== "open") return;
       const early = this.#early!;
       this.#early = undefined;
-      this.#carrier.notify({ type: "channel" });
+      this.#carrier.notify({ type: "channel", open: true });
       for (const data of early) this.send(data);
     });
   }

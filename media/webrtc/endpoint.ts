@@ -1,9 +1,10 @@
 // One worker's UDP port: answers offers, issues Instant Connect tickets, and hands each packet to its connection.
 import type { RemoteInfo, Socket } from "node:dgram";
+import { once } from "node:events";
 import { systemClock } from "../clock.ts";
 import { InputError, messageOf } from "../errors.ts";
 import { isRtcp, rtpHeaderLength } from "../rtp/packet.ts";
-import { formatAddress, type Address } from "../units.ts";
+import { formatAddress, MIB, type Address } from "../units.ts";
 import { IncomingPeer, type SharedPort } from "./incoming-peer.ts";
 import { publicAddresses } from "./public-addresses.ts";
 import { readDescription } from "./sdp-read.ts";
@@ -13,7 +14,7 @@ import type { WebRtcSettings } from "./settings.ts";
 import { addresseeOf, isRequest, isStun, randomCredentials, readStun } from "./stun.ts";
 import { negotiate, seedOf, type Preferences } from "./terms.ts";
 import { ticketHasSnap, Tickets, type Ticket } from "./ticket.ts";
-import { bind, pathKey, SHARED_BUFFER_BYTES, udpSocket } from "./udp.ts";
+import { pathKey, udpSocket } from "./udp.ts";
 
 export interface EndpointOptions {
   /** Which worker this is, from 0. It is added to the configured port. */
@@ -31,6 +32,9 @@ export interface Answered {
   isNew: boolean;
 }
 
+/** Room for every caller's packets during a pause of the loop. The system's own limit may be lower. */
+const RECEIVE_BUFFER_BYTES = 4 * MIB;
+
 export class Endpoint {
   readonly #settings: WebRtcSettings;
   readonly #options: EndpointOptions;
@@ -41,10 +45,18 @@ export class Endpoint {
   static async open(settings: WebRtcSettings, options: EndpointOptions = {}): Promise<Endpoint> {
     const { host, port } = settings.listen;
     const address = { host, port: port && port + (options.worker ?? 0) };
+    if (address.port > 65_535)
+      throw new InputError(
+        "webrtc_listen_failed",
+        "There are too few ports above webrtc.listen for every worker. Lower it.",
+      );
     let endpoint: Endpoint | undefined;
     const socket = udpSocket(host, (bytes, from) => endpoint && endpoint.#receive(bytes, from));
     try {
-      await bind(socket, address).catch((error) => {
+      const listening = once(socket, "listening");
+      // Without `exclusive`, the workers of a cluster would share one socket.
+      socket.bind({ address: host, port: address.port, exclusive: true });
+      await listening.catch((error) => {
         const problem = `Cannot take UDP ${formatAddress(address)} for WebRTC (${messageOf(error)})`;
         throw new InputError("webrtc_listen_failed", `${problem}. Free it, or change webrtc.listen.`);
       });
@@ -62,7 +74,7 @@ export class Endpoint {
     this.#tickets = new Tickets(socket.address().port);
     const tables = { peers: new Set<IncomingPeer>(), byUfrag: new Map(), byAddress: new Map(), bySsrc: new Map() };
     this.#shared = { socket, addresses, timeouts: settings, ...tables };
-    socket.setRecvBufferSize(SHARED_BUFFER_BYTES);
+    socket.setRecvBufferSize(RECEIVE_BUFFER_BYTES);
     // A failed read concerns one datagram, and the socket goes on.
     socket.on("error", (error) => process.emitWarning(`WebRTC port: ${error.message}`));
   }

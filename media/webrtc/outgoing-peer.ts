@@ -14,7 +14,7 @@ import { DEFAULT_TIMEOUTS, type Timeouts } from "./settings.ts";
 import { isRequest, isStun, randomCredentials, readStun, writeCheck, writeResponse, type Attribute } from "./stun.ts";
 import { checkChannelId, negotiate, SEED_BYTES, type Preferences } from "./terms.ts";
 import { ticketPort } from "./ticket.ts";
-import { bind, Path, pathKey, udpSocket } from "./udp.ts";
+import { Path, pathKey, udpSocket } from "./udp.ts";
 
 export interface OfferOptions extends Preferences, Partial<Timeouts> {
   /** The data channel's label. */
@@ -84,13 +84,16 @@ export class OutgoingPeer extends Peer {
     for (const { host, port } of candidates) this.#pathTo(this.#socketFor(host), host, port);
     // With SPED, the first check waits the moment that the ClientHello takes to make.
     const awaitsHello = this.sped.enabled && terms.role === "client" && !this.path && this.sped.waiting.length === 0;
-    this.#checkAfter(awaitsHello ? FIRST_RETRY_MS : 0);
+    if (awaitsHello) this.#retry?.cancel();
+    else this.#checkAfter(0);
   }
 
   protected sendDtls(datagram: Uint8Array): void {
     if (this.path) return this.path.send(datagram);
     this.sped.hold(datagram);
-    if (this.sped.enabled && !this.closed) for (const path of this.#paths.values()) this.#check(path, datagram);
+    if (!this.sped.enabled || this.closed) return;
+    for (const path of this.#paths.values()) this.#check(path, datagram);
+    this.#checkAfter(FIRST_RETRY_MS);
   }
 
   protected release(): void {
@@ -104,10 +107,9 @@ export class OutgoingPeer extends Peer {
     if (this.#sockets.has(local)) return this.#sockets.get(local)!;
     const socket = udpSocket(local, (bytes, from) => this.#receive(socket, bytes, from));
     this.#sockets.set(local, socket);
-    // A host may lack IPv6, so a socket that fails ends nothing by itself: its checks just go unanswered.
-    socket.on("error", () => {});
-    bind(socket, { host: local, port: 0 }).catch(() => {});
-    return socket;
+    // A host may lack IPv6, and then the checks of the other candidates go on.
+    socket.on("error", ({ message }) => isIPv6(local) || this.end("failed", message));
+    return socket.bind({ address: local, port: 0, exclusive: true });
   }
 
   #pathTo(socket: Socket, host: string, port: number): Path {

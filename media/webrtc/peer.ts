@@ -53,6 +53,7 @@ export abstract class Peer {
   #heardMs = systemClock.now();
   #datagrams = 0;
   #backlogBytes = 0;
+  #channelClosed = false;
   #closed = false;
 
   constructor(timeouts: Timeouts) {
@@ -104,12 +105,12 @@ export abstract class Peer {
   }
 
   /**
-   * Sends in order, once the channel is open. False, and nothing is sent, if there is no data section, if the message
-   * is larger than the peer takes, or if 4 MiB are already waiting.
+   * Sends in order, once the channel is open. False, and nothing is sent, if there is no channel or the peer has
+   * closed it, if the message is larger than the peer takes, or if 4 MiB are already waiting.
    */
   send(data: string | Uint8Array): boolean {
     const bytes = Buffer.byteLength(data);
-    if (this.#closed || bytes > (this.terms?.data?.maxMessageBytes ?? -1)) return false;
+    if (this.#closed || this.#channelClosed || bytes > (this.terms?.data?.maxMessageBytes ?? -1)) return false;
     if (this.#backlogBytes + bytes > MAX_BACKLOG_BYTES) return false;
     this.#backlogBytes += bytes;
     this.#link!({ type: "message", data: portable(data) });
@@ -206,6 +207,7 @@ export abstract class Peer {
     else if (notice.type === "backlog") this.#backlogBytes -= notice.leftBytes;
     else if (notice.type === "message")
       this.onMessage?.(typeof notice.data === "string" ? notice.data : asBuffer(notice.data));
+    else if (!notice.open) this.#channelClosed = true;
     else {
       this.milestones.channel = systemClock.now();
       this.onChannelOpen?.();

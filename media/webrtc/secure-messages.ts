@@ -16,7 +16,7 @@ export type Notice =
   | { type: "datagram"; bytes: Uint8Array }
   /** Comes once `verified`, and before that too if early data may be sent. */
   | { type: "keys"; keys: SrtpKeys; dtls13: boolean; verified: boolean }
-  | { type: "channel" }
+  | { type: "channel"; open: boolean }
   | { type: "message"; data: string | Uint8Array }
   | { type: "backlog"; leftBytes: number }
   | { type: "closed"; reason: CloseReason; detail?: string };

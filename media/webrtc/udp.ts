@@ -1,11 +1,7 @@
 // UDP sockets, and the path to one remote address, which is never sent more than it has earned until it is validated.
 import { createSocket, type RemoteInfo, type Socket } from "node:dgram";
-import { once } from "node:events";
 import { isIPv6 } from "node:net";
 import type { Address } from "../units.ts";
-
-/** Room for every caller's packets during a pause of the loop. The system's own limit may be lower. */
-export const SHARED_BUFFER_BYTES = 4 * 2 ** 20;
 
 const MAX_HELD = 32;
 
@@ -15,13 +11,6 @@ export function udpSocket(host: string, onMessage: (bytes: Buffer, from: RemoteI
   const lookup = (address: string, _: unknown, done: (error: null, address: string, family: number) => void): void =>
     done(null, address, family);
   return createSocket({ type: `udp${family}`, ipv6Only: family === 6, lookup }, onMessage);
-}
-
-/** `exclusive`, or the workers of a cluster would share one socket. */
-export async function bind(socket: Socket, { host, port }: Address): Promise<void> {
-  const listening = once(socket, "listening");
-  socket.bind({ address: host, port, exclusive: true });
-  await listening;
 }
 
 export const pathKey = (host: string, port: number): string => `${port} ${host}`;

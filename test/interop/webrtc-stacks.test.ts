@@ -21,6 +21,9 @@ describe.each([
     await until(() => ours.messages.length > 0);
     expect([String(ours.audio[0].payload), ours.messages[0]]).toEqual(["sound", "text ".repeat(1000)]);
     expect(ours.peer.setup().shortcuts).toEqual(shortcuts);
+    ours.peer.send("close");
+    await until(() => !ours.peer.send("close"));
+    expect(ours.closes).toEqual([]);
   }
 
   function open() {

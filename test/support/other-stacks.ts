@@ -1,4 +1,5 @@
-// WebRTC peers that we did not write, kept to loopback. Each sends back the audio and the messages that it gets.
+// WebRTC peers that we did not write, kept to loopback. Each sends back the audio and the messages that it gets,
+// but closes its channel on the message "close".
 import datachannel from "node-datachannel";
 import { MediaStreamTrack, RTCPeerConnection } from "werift";
 
@@ -8,7 +9,8 @@ function werift(settings = {}) {
   const loopback = { iceServers: [], iceUseDefaultStunServer: false, iceUseIpv6: false };
   const connection = new RTCPeerConnection({ ...loopback, iceInterfaceAddresses: { udp4: "127.0.0.1" }, ...settings });
   const track = new MediaStreamTrack({ kind: "audio" });
-  const echo = (channel) => channel.onMessage.subscribe((data) => channel.send(data));
+  const echo = (channel) =>
+    channel.onMessage.subscribe((data) => (data === "close" ? channel.close() : channel.send(data)));
   connection.addTrack(track);
   connection.onTrack.subscribe((remote) => remote.onReceiveRtp.subscribe((packet) => track.writeRtp(packet)));
   connection.onDataChannel.subscribe(echo);
@@ -33,7 +35,10 @@ function libdatachannel() {
       track.sendMessageBinary(bytes);
     });
   };
-  const echo = (channel) => (kept.push(channel), channel.onMessage((data) => channel.sendMessage(data)));
+  const echo = (channel) => {
+    kept.push(channel);
+    channel.onMessage((data) => (data === "close" ? channel.close() : channel.sendMessage(data)));
+  };
   const described = new Promise<string>((resolve) =>
     connection.onGatheringStateChange((state) => state === "complete" && resolve(connection.localDescription()!.sdp)),
   );
