@@ -81,6 +81,7 @@ export class ShadowLeg {
     this.#link = new ShadowLink(options.target, services, options.limits, {
       progress: (part) => meter.setupPart(part, clock.now()),
       opened: (response) => this.#connected(response),
+      refused: (response) => response.headers[settings.engineHeader] && this.#learnEngine(response),
       message: (message, readMs) => this.#read(message, readMs),
       roundTrip: (ms) => meter.roundTrip(ms),
       ended: (end, code) => this.end(end === "closed" ? this.#hangUpMeans : end, code),
@@ -194,11 +195,15 @@ export class ShadowLeg {
   #connected(response: IncomingMessage): void {
     this.#timeout = undefined;
     this.#meter.setupPart("upgrade", this.#services.clock.now());
+    this.#learnEngine(response);
+    if (this.#opening) this.#open(this.#opening);
+    if (this.#finishing) this.#closeOnceFed();
+  }
+
+  #learnEngine(response: IncomingMessage): void {
     const { id, origin } = engineOf(response, this.settings.engineHeader);
     this.#meter.engine(this.#services.labels.engine.bound(id, this.#services.clock.now()), origin);
     this.#nameEngine(id);
-    if (this.#opening) this.#open(this.#opening);
-    if (this.#finishing) this.#closeOnceFed();
   }
 
   #nameEngine(id: string): void {

@@ -19,6 +19,8 @@ import { maxMessageBytes, type Limits } from "./settings.ts";
 export interface LinkHandler {
   progress(part: string): void;
   opened(response: IncomingMessage): void;
+  /** `ended` follows. */
+  refused?(response: IncomingMessage): void;
   message(message: Message, readMs: number): void;
   roundTrip(ms: number): void;
   /** `closed` means that the shadow ended the connection, with this close code. */
@@ -57,7 +59,10 @@ export class ShadowLink {
     this.#dial = dial(target, {
       progress: (part) => handler.progress(part),
       opened: (response, socket, head) => this.#open(response, socket, head),
-      refused: ({ statusCode }) => this.#end(refusalEnd(statusCode), statusCode),
+      refused: (response) => {
+        handler.refused?.(response);
+        this.#end(refusalEnd(response.statusCode), response.statusCode);
+      },
       failed: () => this.#end("unreachable", undefined),
     });
   }

@@ -17,8 +17,8 @@ const ramp = [
   { percent: 100, hold: "100ms", sessions: 10, approval: true },
 ];
 
-async function setUp(shadow = {}, top = {}) {
-  const [primary, candidate] = await Promise.all([testPipeline(), testPipeline()]);
+async function setUp(shadow = {}, top = {}, backend = {}) {
+  const [primary, candidate] = await Promise.all([testPipeline(), testPipeline(backend)]);
   const space = new Workspace();
   const shadows = [{ name: "next", url: `${candidate.url}/v1/live/sessions`, ramp, judge: { gates }, ...shadow }];
   space.configure({
@@ -28,7 +28,7 @@ async function setUp(shadow = {}, top = {}) {
   return { space, candidate };
 }
 
-/** Makes short calls, six at a time, until the launch's phase or the text of its verdict has this in it. */
+/** Makes short calls, six at a time, until the shadow's status has this text in it. */
 async function callUntil({ url, admin }, wanted, headers = {}) {
   const briefCall = async () => {
     const caller = await dial(url, "openai-live", headers);
@@ -39,8 +39,7 @@ async function callUntil({ url, admin }, wanted, headers = {}) {
   };
   await until(async () => {
     await Promise.all(Array.from({ length: 6 }, briefCall));
-    const { phase, text } = await admin.get("/api/shadows/next/verdict");
-    return phase === wanted || text.includes(wanted);
+    return JSON.stringify(await admin.get("/api/shadows/next")).includes(wanted);
   });
 }
 
@@ -62,7 +61,7 @@ test("a launch climbs, waits for approval, survives kill -9 with its kills, and 
   const { out } = await space.run("status");
   expect(out).toMatch(/Kills +region=antarctica.*awaiting approval at step 1 of 2/s);
   expect((await space.run("launch approve next")).code).toBe(0);
-  await callUntil(second, "passed");
+  await callUntil(second, '"passed"');
 
   const waited = await waiting.ended;
   expect(waited.code).toBe(0);
@@ -120,4 +119,20 @@ test("a regional launch is held by quota and stopped by its budget, and a webhoo
   const sql = "SELECT DISTINCT region FROM legs WHERE leg = 'next'";
   const copied = await until(async () => /.*eu.*/s.exec((await serving.admin.post<any>("/api/sql", { sql })).text));
   expect(copied[0]).not.toContain('"us"');
+});
+
+test("an engine that refuses sessions is isolated and named, and its share goes to the others", async () => {
+  const { space, candidate } = await setUp(
+    { ramp: [{ percent: 100, hold: "100ms", sessions: 20 }], launch: { limits: { sessions: 2, share: 1 } } },
+    {},
+    { pool: { min: 3 } },
+  );
+  const serving = await space.serve();
+  await serving.admin.post("/api/shadows/next/start");
+  await callUntil(serving, '"launch"');
+  candidate.setFaults(faults.parse([{ kind: "refuse", engines: ["e1"] }]));
+  await callUntil(serving, '"passed"');
+  await serving.stop("SIGINT");
+  const [verdict] = JSON.parse((await space.run("report --json")).out).verdicts;
+  expect(verdict.reasons).toContainEqual(expect.objectContaining({ gate: "isolation", engine: "e1" }));
 });
