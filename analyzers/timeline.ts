@@ -106,9 +106,10 @@ export async function timelineOf(query: Query, session: string, part?: Span): Pr
       FROM turns ${inPart} ORDER BY ageMs LIMIT ${MOST_MARKS}`,
       params,
     ),
+    // The parts of a handoff or a delegation are left to the report.
     query<TimelineLeg["events"][number] & { leg: string }>(
       `SELECT leg, age_ms AS ageMs, kind, name, count, duration_ms AS durationMs
-      FROM events ${inPart} AND kind != 'open' ORDER BY kind = 'drop', ageMs LIMIT ${MOST_MARKS}`,
+      FROM events ${inPart} AND kind != 'open' AND (name = '' OR duration_ms IS NULL) ORDER BY kind = 'drop', ageMs LIMIT ${MOST_MARKS}`,
       params,
     ),
     query<NonNullable<TimelineLeg["close"]> & { leg: string }>(
@@ -126,7 +127,7 @@ export async function timelineOf(query: Query, session: string, part?: Span): Pr
       leg,
       engines: [...new Set(served.flatMap(({ engine }) => engine || []))],
       speech: speechOf(output, yields),
-      frames: output.flatMap(({ ageMs, frameMs }) => (frameMs === null ? [] : [[ageMs, frameMs]])),
+      frames: output.flatMap(({ ageMs, frameMs }) => (frameMs === null || ageMs < shown[0] ? [] : [[ageMs, frameMs]])),
       late: output.flatMap(({ ageMs, late }) => (late > 0 ? ageMs : [])),
       turns: turns.filter(own),
       events: events.filter(own),

@@ -23,6 +23,8 @@ type Ranked = Finding & { size: number };
 type Side = { route: string; leg: string };
 type Names = (side: Side) => string;
 
+const largestFirst = (ranked: Ranked[]): Ranked[] => ranked.toSorted((a, b) => b.size - a.size);
+
 function found(
   kind: Finding["kind"],
   place: Place,
@@ -95,20 +97,20 @@ function farRegions({ regionsBySite }: Survey, nameOf: Names): Ranked[] {
   });
 }
 
-/** The busiest third of the range of loads against the quietest. */
+/** Each level of load and all above it, against the times with at most two thirds of it. The largest gap is told. */
 function growthWithLoad({ byLoad }: Survey, nameOf: Names): Ranked[] {
   return groupBy(byLoad, sideOf).flatMap((points) => {
-    const [least, most] = [points[0].x, points.at(-1)!.x];
-    const third = (most - least) / 3;
-    const [quiet, busy] = [points.filter(({ x }) => x <= least + third), points.filter(({ x }) => x >= most - third)];
-    const groups: [Stats, Stats] = [pool(busy), pool(quiet)];
-    const difference = worstExcess(...groups);
-    if (!difference) return [];
-    const { route, leg } = points[0];
-    const lead =
-      `Latency on ${nameOf(points[0])} grows with load: with ${busy[0]!.x} or more sessions at once, ` +
-      `${differenceText(difference)} with up to ${quiet.at(-1)!.x}.`;
-    return found("load", { route, leg }, lead, difference, groups);
+    const grown = points.flatMap(({ route, leg, x: level }, index) => {
+      const quiet = points.filter(({ x }) => x <= (2 / 3) * level);
+      const groups: [Stats, Stats] = [pool(points.slice(index)), pool(quiet)];
+      const difference = worstExcess(...groups);
+      if (!difference) return [];
+      const lead =
+        `Latency on ${nameOf({ route, leg })} grows with load: from about ${level} sessions at once, ` +
+        `${differenceText(difference)} with up to ${quiet.at(-1)!.x}.`;
+      return found("load", { route, leg }, lead, difference, groups);
+    });
+    return largestFirst(grown).slice(0, 1);
   });
 }
 
@@ -143,7 +145,7 @@ export function findingsOf(survey: Survey): Finding[] {
     differences(shadow, primary, [shadow.leg, "the primary"]),
   );
   const kinds = [outliers, farRegions, growthWithLoad, growthWithAge].map((analyze) => analyze(survey, nameOf));
-  return unranked([...kinds, paired].flatMap((ranked) => ranked.toSorted((a, b) => b.size - a.size)));
+  return unranked([...kinds, paired].flatMap(largestFirst));
 }
 
 export function unranked(findings: Ranked[]): Finding[] {

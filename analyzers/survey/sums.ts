@@ -24,8 +24,10 @@ export function sums(scope: Scope): string {
 /** Aggregates `sums` into a unit's mean of each measure, which is NULL if it has none. */
 export const UNIT_MEANS = each((it) => `sum(${it}_sum) / nullIf(sum(${it}_count), 0) AS ${it}`);
 
-/** Aggregates units into the column `stats`, for `readStats`. */
-export const STATS = `[${each((it) => `[toFloat64(count(${it})), avg(${it}), varPop(${it})]`)}] AS stats`;
+/** Aggregates units into the column `stats`, for `readStats`. No more than `independent` of them are counted. */
+export function statsOf(independent: string = "count()"): string {
+  return `[${each((it) => `[toFloat64(least(count(${it}), ${independent})), avg(${it}), varPop(${it})]`)}] AS stats`;
+}
 
 export type WithRawStats<Row> = Omit<Row, "stats"> & { stats: Stat[] };
 

@@ -3,7 +3,7 @@ import { PRIMARY } from "../../telemetry/records.ts";
 import { compareLegs } from "../report/order.ts";
 import { COHORTS, type Scope } from "../report/scope.ts";
 import type { Cell, Point, Survey } from "./measures.ts";
-import { readStats, STATS, sums, UNIT_MEANS, type WithRawStats } from "./sums.ts";
+import { readStats, statsOf, sums, UNIT_MEANS, type WithRawStats } from "./sums.ts";
 
 /** The busiest are kept. It is over the number of engines that a router tells apart. */
 const MOST_CELLS = 1200;
@@ -22,7 +22,7 @@ export function isOpen(scope: Scope): string {
 async function cells(scope: Scope): Promise<(Cell & { split: string })[]> {
   const rows = await scope.ask<WithRawStats<Cell & { split: string }>>(`
     SELECT route, leg, place.1 AS split, place.2 AS site, place.3 AS region, place.4 AS engine,
-      uniqExact(id) AS sessions, uniqExactIf(id, running) AS open, arraySort(groupUniqArray(3)(hash)) AS configHashes, ${STATS}
+      uniqExact(id) AS sessions, uniqExactIf(id, running) AS open, arraySort(groupUniqArray(3)(hash)) AS configHashes, ${statsOf()}
     FROM (
       SELECT session, cityHash64(session) AS id, route, leg, toString(any(site)) AS s, toString(any(region)) AS r,
         toString(engine) AS e, any(config_hash) AS hash, ${isOpen(scope)} AS running, ${UNIT_MEANS}
@@ -37,12 +37,15 @@ async function cells(scope: Scope): Promise<(Cell & { split: string })[]> {
   return rows.map(readStats);
 }
 
-/** The unit is one window of time, and its load is the number of sessions that the leg heard in it. */
+/**
+ * The unit is one window of time, and its load is the number of sessions that the leg heard in it. One long session
+ * fills many windows, so a band counts for no more of them than it has sessions.
+ */
 async function byLoad(scope: Scope): Promise<Point[]> {
   const rows = await scope.ask<WithRawStats<Point>>(`
-    SELECT route, leg, round(avg(load)) AS x, ${STATS}
+    SELECT route, leg, round(avg(load)) AS x, ${statsOf("uniqMerge(heard)")}
     FROM (
-      SELECT route, leg, uniq(session) AS load, ${UNIT_MEANS} FROM ${sums(scope)} GROUP BY route, leg, window
+      SELECT route, leg, uniqState(session) AS heard, finalizeAggregation(heard) AS load, ${UNIT_MEANS} FROM ${sums(scope)} GROUP BY route, leg, window
     ) GROUP BY route, leg, round(${LOAD_BANDS_PER_DOUBLING} * log2(load)) ORDER BY x`);
   return rows.map(readStats);
 }
@@ -50,7 +53,7 @@ async function byLoad(scope: Scope): Promise<Point[]> {
 /** Each band of age is twice as long as the last. */
 async function byAge(scope: Scope): Promise<Survey["byAge"]> {
   const rows = await scope.ask<WithRawStats<Survey["byAge"][number]>>(`
-    SELECT route, leg, x, reach, ${STATS}
+    SELECT route, leg, x, reach, ${statsOf()}
     FROM (
       SELECT route, leg, greatest(1, 2 * roundToExp2(intDiv(age, ${1000 * FIRST_AGE_BAND_S}))) * ${FIRST_AGE_BAND_S} AS x,
         max(x) OVER (PARTITION BY cityHash64(session, leg) AS id) AS reach, ${UNIT_MEANS}

@@ -133,8 +133,8 @@ export function Confirm({ action, onClose }: { action: Action; onClose(outcome?:
     setState({ sending: true });
     try {
       const { legsEnded, notes, warnings } = await call<Outcome>(path, { selector, reason: reason || undefined });
-      const ended = verb === "Kill" ? `ended ${plural(legsEnded, "shadow leg")}` : "done";
-      outcome.current = [`${verb} ${subject}: ${ended}.`, ...notes, ...warnings].join(" ");
+      const done = verb === "Kill" ? `Killed ${subject}: ended ${plural(legsEnded, "shadow leg")}.` : "Done.";
+      outcome.current = [done, ...notes, ...warnings].join(" ");
       refresh();
       dialog.current!.close();
     } catch (error) {

@@ -4,7 +4,6 @@ import type { VNode } from "preact";
 import { measureText } from "../../analyzers/figures.ts";
 import type { Span, Timeline, TimelineLeg } from "../../analyzers/timeline.ts";
 import { legColour } from "../views/latency.tsx";
-import { pathOf } from "../views/line-plot.tsx";
 
 type Axis = ScaleLinear<number, number>;
 
@@ -13,7 +12,8 @@ const RIGHT = BOX.width - BOX.right;
 /** Heights within a lane, from its top. */
 const LANE = { marks: 18, speech: 20, frames: 64, gap: 14 };
 const SPEECH_END = LANE.marks + LANE.speech;
-const LABEL_WIDTH = 46;
+const LABEL_WIDTH = 56;
+const LONGEST_JOIN_MS = 200;
 const MOST_LABELLED_EVENTS = 12;
 
 export const secondsText = (ms: number): string => `${Number((ms / 1000).toFixed(2))} s`;
@@ -26,7 +26,9 @@ export function turnText({ outcome, responseMs }: TimelineLeg["turns"][number]):
 
 export function eventText({ kind, name, count, durationMs }: TimelineLeg["events"][number]): string {
   const took = durationMs !== null && measureText("response", durationMs);
-  return [kind.replaceAll("_", " "), name, count > 1 && `× ${count}`, took].filter(Boolean).join(" ");
+  return [kind === "drop" ? "not copied:" : kind.replaceAll("_", " "), name, count > 1 && `× ${count}`, took]
+    .filter(Boolean)
+    .join(" ");
 }
 
 function Speech({ spans, x }: { spans: Span[]; x: Axis }): VNode {
@@ -48,8 +50,20 @@ function Name({ name }: { name: string }): VNode {
   );
 }
 
-function Frames({ frames, x, highestMs }: { frames: TimelineLeg["frames"]; x: Axis; highestMs: number }): VNode {
+interface LaneProps {
+  leg: TimelineLeg;
+  x: Axis;
+  stepMs: number;
+  highestMs: number;
+}
+
+function Frames({ leg: { frames }, x, stepMs, highestMs }: LaneProps): VNode {
   const y = scaleLinear([0, highestMs], [SPEECH_END + LANE.gap + LANE.frames, SPEECH_END + LANE.gap]).nice(2);
+  // The line breaks where frames were missing or spoiled.
+  const path = frames.map(([ageMs, ms], index) => {
+    const joined = ageMs - (frames[index - 1]?.[0] ?? -Infinity) <= stepMs + LONGEST_JOIN_MS;
+    return `${joined ? "L" : "M"}${x(ageMs).toFixed(1)},${y(ms).toFixed(1)}h0`;
+  });
   return (
     <>
       {y.domain().map((tick) => (
@@ -61,12 +75,13 @@ function Frames({ frames, x, highestMs }: { frames: TimelineLeg["frames"]; x: Ax
         </g>
       ))}
       <text y={SPEECH_END + LANE.gap + LANE.frames / 2 + 4}>frame latency</text>
-      <path class="line" d={pathOf(frames.map(([ageMs, ms]) => [x(ageMs), y(ms)]))} />
+      <path class="line" d={path.join("")} />
     </>
   );
 }
 
-function Leg({ leg, x, stepMs, highestMs }: { leg: TimelineLeg; x: Axis; stepMs: number; highestMs: number }): VNode {
+function Leg(props: LaneProps): VNode {
+  const { leg, x, stepMs } = props;
   const { speech, turns, late, events, frames, close } = leg;
   const within = ({ ageMs }: { ageMs: number }): boolean => x.domain()[0]! <= ageMs && ageMs <= x.domain()[1]!;
   const marked = events.filter((event) => within(event) && event.kind !== "drop");
@@ -89,15 +104,17 @@ function Leg({ leg, x, stepMs, highestMs }: { leg: TimelineLeg; x: Axis; stepMs:
           </g>
         );
       })}
-      {late.map((ageMs) => (
-        <rect
-          class="late"
-          x={x(ageMs)}
-          width={Math.max(2, x(ageMs + stepMs) - x(ageMs))}
-          y={SPEECH_END + 1}
-          height={5}
-        />
-      ))}
+      {late
+        .filter((ageMs) => within({ ageMs }))
+        .map((ageMs) => (
+          <rect
+            class="late"
+            x={x(ageMs)}
+            width={Math.max(2, x(ageMs + stepMs) - x(ageMs))}
+            y={SPEECH_END + 1}
+            height={5}
+          />
+        ))}
       {marked.map((event, index) => (
         <g class="event" transform={`translate(${x(event.ageMs)} ${LANE.marks - 8})`}>
           <title>{eventText(event)}</title>
@@ -118,7 +135,7 @@ function Leg({ leg, x, stepMs, highestMs }: { leg: TimelineLeg; x: Axis; stepMs:
           </text>
         </g>
       )}
-      {frames.length > 0 && <Frames frames={frames} x={x} highestMs={highestMs} />}
+      {frames.length > 0 && <Frames {...props} />}
     </>
   );
 }
@@ -135,7 +152,7 @@ export function TimelinePlot({ shown, stepMs, callerSpeech, legs }: Timeline): V
     <figure>
       <svg
         class="plot timeline"
-        viewBox={`0 0 ${BOX.width} ${bottom + 16}`}
+        viewBox={`0 0 ${BOX.width} ${bottom + 26}`}
         role="img"
         aria-label="The session's timeline"
       >
@@ -158,8 +175,8 @@ export function TimelinePlot({ shown, stepMs, callerSpeech, legs }: Timeline): V
         ))}
       </svg>
       <figcaption class="muted">
-        Bars are speech, and ⊢ is the wait for a reply. A diamond is a tool call, handoff or error. Red marks late
-        frames.
+        Bars are speech, and ⊢ is the wait for a reply. A diamond is a tool call, delegation, handoff or error. Red
+        marks late frames.
       </figcaption>
     </figure>
   );

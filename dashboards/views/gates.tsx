@@ -26,7 +26,7 @@ function Interval({ margin, estimate, interval, state, text }: GateResult): VNod
 
 export function Gates({ gates }: { gates: GateResult[] }): VNode {
   return (
-    <Grid heads={["Gate", "State", "Within the margin | outside it", "#Estimate", "#Interval", "#Margin", "#Sessions"]}>
+    <Grid heads={["Gate", "State", "Interval against the margin", "#Estimate", "#Interval", "#Margin", "#Sessions"]}>
       {gates.map((gate) => (
         <tr key={gate.gate} title={gate.text}>
           <th scope="row">{gate.gate}</th>

@@ -34,7 +34,10 @@ export function HeatMap({ cells, across, measure }: Props): VNode {
     const cell = cells.find((it) => it.region === region && it[across] === column);
     if (!cell) return <td class="muted">–</td>;
     return (
-      <td style={{ "--heat": (behind(cell) / full).toFixed(2) }} title={plural(cell.sessions, "session")}>
+      <td
+        style={{ "--heat": (behind(cell) < 1 ? 0 : behind(cell) / full).toFixed(2) }}
+        title={plural(cell.sessions, "session")}
+      >
         <ToSessions place={{ route, leg, region, [across]: column }} measure={measure}>
           {measureText(measure, valueOf(cell))}
         </ToSessions>

@@ -38,6 +38,10 @@ function RouteLatency({ plots: { survey, distributions }, measure, legs }: Props
       const found = ofRoute(distributions).find((it) => it.leg === leg && it.metric === metric);
       return found?.valuesMs.map((ms, index) => [PERCENTILES[index]!, ms]) ?? [];
     });
+    for (const each of series) {
+      const quoted = each.points.filter(([level]) => level === 50 || level === 95);
+      each.detail = quoted.map(([level, ms]) => `p${level} ${measureText(metric, ms)}`).join(", ");
+    }
     const axes = { xTitle: "Percentile", xText: (x: number) => `p${x}`, yText: (y: number) => measureText(metric, y) };
     return <LinePlot series={series} empty={empty} {...axes} />;
   }

@@ -10,6 +10,8 @@ export interface Series {
   /** A class of the style sheet. */
   colour: string;
   points: XY[];
+  /** Follows the name in the legend. */
+  detail?: string;
 }
 
 interface Props {
@@ -23,8 +25,7 @@ interface Props {
 
 const BOX = { width: 560, height: 220, left: 64, right: 20, top: 10, bottom: 40 };
 
-export const pathOf = (points: XY[]): string =>
-  `M${points.map(([x, y]) => `${x.toFixed(1)},${y.toFixed(1)}`).join("L")}`;
+const pathOf = (points: XY[]): string => `M${points.map(([x, y]) => `${x.toFixed(1)},${y.toFixed(1)}`).join("L")}`;
 
 export function LinePlot({ series, xTitle, xText, yText, empty }: Props): VNode {
   const drawn = series.filter(({ points }) => points.length > 0);

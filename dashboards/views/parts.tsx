@@ -75,11 +75,13 @@ export function Grid({ heads, children }: Wrapping & { heads: string[] }): VNode
   );
 }
 
-export function Legend({ items }: { items: { name: string; colour: string }[] }): VNode {
+export function Legend({ items }: { items: { name: string; colour: string; detail?: string }[] }): VNode {
   return (
     <ul class="legend">
-      {items.map(({ name, colour }) => (
-        <li class={colour}>{name}</li>
+      {items.map(({ name, colour, detail }) => (
+        <li class={colour}>
+          {name} <span class="muted">{detail}</span>
+        </li>
       ))}
     </ul>
   );
@@ -106,7 +108,11 @@ export function Findings({ findings }: { findings: Finding[] }): VNode {
           </span>
         </li>
       ))}
-      {linked && more > 0 && <li class="muted">And {more} more, which `understudy report --json` lists.</li>}
+      {linked && more > 0 && (
+        <li class="muted">
+          And {more} more, which <code>understudy report --json</code> lists.
+        </li>
+      )}
     </ul>
   );
 }

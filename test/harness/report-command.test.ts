@@ -7,14 +7,12 @@ import { DataFolder } from "../../harness/data-folder.ts";
 import { serve } from "../../harness/serve.ts";
 import { entryPath } from "../../media/entry.ts";
 import { hashCallId } from "../../telemetry/call-hash.ts";
-import { batchOf, evidenceOf, scoped, scratchFolder } from "../support/stored.ts";
+import { batchOf, evidenceOf, IDLE_ROUTES, scoped, scratchFolder } from "../support/stored.ts";
 
 const { folder, remove } = scratchFolder();
 afterAll(remove);
 
-// No call is made, so the backends are never dialled.
-const shadows = [{ name: "next", url: "ws://127.0.0.1:9002", percent: 100 }];
-const routes = [{ name: "voice", protocol: "openai-live", primary: { url: "ws://127.0.0.1:9001" }, shadows }];
+const routes = IDLE_ROUTES;
 const settings = { listen: "127.0.0.1:0", admin: { listen: "127.0.0.1:0" }, workers: 1, logLevel: "silent", routes };
 writeFileSync(join(folder, "understudy.yaml"), JSON.stringify(settings));
 

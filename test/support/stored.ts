@@ -60,3 +60,13 @@ export function evidenceOf({ session, labels, at }: ReturnType<typeof scoped>, s
   const pair = { shadows: [labels.leg], primary: leg(400), shadow: leg(400 + slowerMs) };
   return { session, labels, at, band: 0, durationMs: 30_000, ...pair };
 }
+
+/** For a `serve` that gets no call, so that its backends are never dialled. */
+export const IDLE_ROUTES = [
+  {
+    name: "voice",
+    protocol: "openai-live",
+    primary: { url: "ws://127.0.0.1:9001" },
+    shadows: [{ name: "next", url: "ws://127.0.0.1:9002", percent: 100 }],
+  },
+];
