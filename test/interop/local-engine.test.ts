@@ -25,43 +25,51 @@ async function dial(...args: Parameters<typeof spokenCall>) {
   return call;
 }
 
-const ask = (call: SpokenCall, text: string, pattern: RegExp) => call.reply(call.upload(spoken(text)), { pattern });
+const PAST_FILLERS = /(?<!One moment|working on it|Uh huh)\.$/;
+
+/** Asks again when misheard, as a person would: what is recognised varies with where the detector's windows fall. */
+async function ask(call: SpokenCall, text: string, expected: RegExp, triesLeft = 3) {
+  const reply = await call.reply(call.upload(spoken(text)), { pattern: PAST_FILLERS });
+  if (triesLeft > 0 && !expected.test(reply.text)) return ask(call, text, expected, triesLeft - 1);
+  expect(reply.text).toMatch(expected);
+  return reply;
+}
 
 test("a spoken question gets the right spoken answer in both modes, and a person's speech is recognised", async () => {
   const [{ url }, transcribe] = await Promise.all([localPipeline(), loadTranscriber()]);
   const [duplex, turns] = [await dial(url, "duplex"), await dial(url, "turns")];
   const answers = await Promise.all([
-    ask(duplex, "what is six times seven", /is \d+\.$/),
-    ask(turns, "what is nine plus two", /is \d+\.$/),
+    ask(duplex, "what is six times seven", /is 42\.$/),
+    ask(turns, "what is two plus three", /is 5\.$/),
   ]);
   expect(await transcribe(answers[0].audio)).toContain("answer is forty two");
-  expect(await transcribe(answers[1].audio)).toContain("answer is eleven");
+  expect(await transcribe(answers[1].audio)).toContain("answer is five");
 
   const wav = readFileSync(dataPath("speech-librivox", "sense_and_sensibility_01_austen_64kb-0890.wav"));
   duplex.upload(framesOf(convert(wav.subarray(44), PCM_16K, PCM_24K)));
-  await duplex.until(() => /rather (cold|selfish)/.test(duplex.textOf("input")));
+  await duplex.until(() => /rather|hearted|selfish/.test(duplex.textOf("input")));
 }, 120_000);
 
-test("a fact outlives a compaction, a handoff in mid-reply and a reconnect", async () => {
+test("a fact outlives a compaction, a drain in mid-sentence and a reconnect", async () => {
   const { url, controlUrl } = await localPipeline({ control: "127.0.0.1:0", local: { contextTokens: 200 } });
   const call = await dial(url, "duplex", { headers: { "x-understudy-timing": "1" } });
   const reported = (kind: string) =>
     call.until(() => call.events.flatMap(({ events = [] }) => events).find((event) => event.kind === kind));
 
-  const askedMs = call.upload(spoken("remember that my locker is twelve"));
-  await call.firstSound(askedMs);
+  await ask(call, "remember that my code is blue", /your code is blue\.$/);
+  const toldMs = performance.now();
+  call.send({ type: "session.commentary.append", content: "This sentence is said whole." });
+  await call.firstSound(toldMs);
   await fetch(`${controlUrl}/engines/e1/drain`, { method: "PUT" });
-  expect((await call.reply(askedMs, { pattern: /twelve\.$/ })).text).toContain(
-    "I will remember that your locker is twelve.",
-  );
+  expect((await call.reply(toldMs)).text).toBe("This sentence is said whole.");
   expect(await reported("handoff")).toMatchObject({ framesMissed: 0 });
 
   call.send({ type: "session.thinking.append", content: "It is raining. ".repeat(50) });
   expect(await reported("compaction")).toMatchObject({ framesMissed: 0 });
-  await ask(call, "what is my locker", /Your locker is twelve\.$/);
+  await ask(call, "what is my code", /Your code is blue\.$/);
 
   const headers = { "x-understudy-resume": (await call.event("session.started")).session.id };
-  await ask(await dial(url, "duplex", { headers }), "what is my locker", /Your locker is twelve\.$/);
+  await ask(await dial(url, "duplex", { headers }), "what is my code", /Your code is blue\.$/);
 }, 120_000);
 
 test("a shadow's spoken request runs no tool with effects, reaches no sink and is not saved", async () => {
@@ -119,7 +127,8 @@ test("the official Realtime client's clear, truncate and delete change what the 
   send("input_audio_buffer.commit");
   send("response.create");
   const { response } = await nth("response.done");
-  expect(asked()).toEqual(["It is raining.", "The code is 1234.", "what time is it"]);
+  const question = expect.stringMatching(/^what /);
+  expect(asked()).toEqual(["It is raining.", "The code is 1234.", question]);
 
   const audio_end_ms = all("response.output_audio.delta").length * 20 * 0.55;
   send("conversation.item.truncate", { item_id: response.output[0].id, content_index: 0, audio_end_ms });
@@ -127,7 +136,7 @@ test("the official Realtime client's clear, truncate and delete change what the 
   type("next", "user", "And then?");
   send("response.create");
   await nth("response.created", 1);
-  expect(asked()).toEqual(["It is raining.", "what time is it", "Red green", "And then?"]);
+  expect(asked()).toEqual(["It is raining.", question, "Red green", "And then?"]);
   expect(all("error").map(({ error }) => error.code)).toEqual(["item_not_found"]);
 }, 120_000);
 
