@@ -7,7 +7,7 @@ import { readBatch, RECORD, type StopNotice, type TapRecord } from "../../media/
 import { CLOSE_CODE } from "../../media/websocket/frames.ts";
 import { description, echoOf } from "./description.ts";
 import { SenderClock } from "./sender-clock.ts";
-import type { TappedCall, TappedSession, TapRoute } from "./tapped-session.ts";
+import { FULL, type TappedCall, type TappedSession, type TapRoute } from "./tapped-session.ts";
 
 const format = z.discriminatedUnion("encoding", [
   z.strictObject({
@@ -67,8 +67,7 @@ export class LibraryConnection {
   #start(route: TapRoute, { call, payload }: TapRecord): void {
     const taken = this.#calls.get(call);
     if (taken) return taken.session.lose("malformed", "its number was used for another call");
-    if (this.#calls.size >= route.tap.maxCalls)
-      return this.#turnAway(call, "full", "the route has `tap.maxCalls` calls already");
+    if (this.#calls.size >= route.tap.maxCalls) return this.#turnAway(call, "full", FULL);
     const start = callStart.safeParse(parseObject(payload.toString()));
     if (!start.success) return this.#turnAway(call, "malformed", complaint(start.error));
     const { attributes, format: caller, agentFormat: agent = caller } = start.data;

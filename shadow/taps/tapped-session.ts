@@ -7,7 +7,7 @@ import { MIB } from "../../media/units.ts";
 import type { LegEnd } from "../../telemetry/records.ts";
 import type { Services } from "../router/context.ts";
 import type { Host, OwnedSession } from "../router/entrance.ts";
-import type { Arrival } from "../router/identity.ts";
+import { identify, type Arrival } from "../router/identity.ts";
 import { Observer } from "../router/observer.ts";
 import type { Party } from "../router/relay.ts";
 import type { RouteSettings } from "../router/settings.ts";
@@ -26,9 +26,12 @@ export interface TappedCall {
   start?: JsonObject;
 }
 
+export const FULL = "the route has `tap.maxCalls` calls already";
+
 /** Without production's audio every shadow would look better than it, so such a call is no evidence. */
 const BOTH_SIDES_WAIT_MS = 60_000;
-const PIECE_BYTES = 128;
+/** Over a minute of frames. It bounds the work of keeping pieces in order. */
+const MAX_PIECES = 8192;
 
 /** A stall of ours also mistimes what was read during it, and that is played later. */
 class DelayedObserver extends Observer {
@@ -44,8 +47,10 @@ export class TappedSession implements OwnedSession {
   readonly route: string;
   readonly observer: DelayedObserver;
   readonly setup: PrimarySetup = { parts: [], continuous: false, unseen: true };
-  /** Whether the call found a place under `maxCalls`. If not, it has been stopped. */
-  readonly admitted: Promise<boolean>;
+  /** Resolves once the call has a place under `maxCalls`, or has been stopped. */
+  readonly admitted: Promise<void>;
+  /** Why it is over, once it is. */
+  endReason: string | undefined;
   /** The tap lets go of what it holds for the call. Called once. */
   onEnd: (reason: string) => void = () => {};
   readonly #services: Services;
@@ -59,7 +64,6 @@ export class TappedSession implements OwnedSession {
   #heardAgent = false;
   #placed = false;
   #begun = false;
-  #ended = false;
 
   static open(host: Host, call: TappedCall): TappedSession {
     const { route, attributes, headers = {} } = call;
@@ -84,7 +88,11 @@ export class TappedSession implements OwnedSession {
     this.#startMs = this.#audioMs = arrival.startMs;
     this.observer = new DelayedObserver(arrival, this.setup, services);
     this.observer.delayMs = this.#delayMs.caller;
-    this.admitted = services.places.claim(this.#place, tap.maxCalls).then((placed) => this.#admit(placed));
+    this.admitted = services.places.claim(this.#place, tap.maxCalls).then((placed) => this.#admit(arrival, placed));
+  }
+
+  get #ended(): boolean {
+    return this.endReason !== undefined;
   }
 
   get live(): boolean {
@@ -167,11 +175,14 @@ export class TappedSession implements OwnedSession {
     return `tap ${this.route}`;
   }
 
-  #admit(placed: boolean): boolean {
-    if (!placed) this.lose("full", "the route has `tap.maxCalls` calls already");
-    else if (this.#ended) this.#services.places.release(this.#place);
-    else this.#placed = true;
-    return this.#placed;
+  #admit(arrival: Arrival, placed: boolean): void {
+    if (!placed) return this.lose("full", FULL);
+    if (this.#ended) return this.#services.places.release(this.#place);
+    this.#placed = true;
+    // Checked before the tap opens anything, since a sideband is a connection to production.
+    const { selector } = identify(arrival, this.#call.start, this.#services);
+    if (this.#services.admission.killed({ ...selector, feature: "measure" }))
+      this.stop("killed", "measuring has been killed");
   }
 
   #play(from: Party, atMs: number, bytes: number, play: (dueMs: number) => void): void {
@@ -181,20 +192,21 @@ export class TappedSession implements OwnedSession {
       this.#lateUntilMs = nowMs + FRAME_MS;
       this.observer.lagged(dueMs, nowMs);
     }
-    this.#timeline.add({ dueMs, bytes: PIECE_BYTES + bytes, punctual: from === "caller", play });
-    if (this.#timeline.queuedBytes > this.#maxQueuedBytes)
+    this.#timeline.add({ dueMs, bytes, punctual: from === "caller", play });
+    if (this.#timeline.length > MAX_PIECES || this.#timeline.queuedBytes > this.#maxQueuedBytes)
       this.lose("overflow", "it came faster than it can be played");
   }
 
   #close(): void {
-    if (!this.#begun || !this.#heardAgent) return this.lose("one_sided", "audio did not come from both sides");
+    if (!this.#begun || !this.#heardAgent)
+      return this.lose("one_sided", "it ended before audio had come from both sides");
     this.observer.closing("closed", undefined, undefined);
     this.observer.closed();
     this.#release("the call is over");
   }
 
   #release(reason: string): void {
-    this.#ended = true;
+    this.endReason = reason;
     this.#timeline.close();
     if (this.#placed) this.#services.places.release(this.#place);
     this.onEnd(reason);

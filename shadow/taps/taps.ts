@@ -18,7 +18,7 @@ import type { StreamCounts } from "./rtp-stream.ts";
 import { RtpCall, type BySide } from "./rtp.ts";
 import type { TapKind } from "./settings.ts";
 import { Sideband } from "./sideband.ts";
-import { TappedSession, type TappedCall, type TapRoute } from "./tapped-session.ts";
+import { FULL, TappedSession, type TappedCall, type TapRoute } from "./tapped-session.ts";
 import { announcement, isSigned } from "./webhook.ts";
 
 const MAX_WEBHOOK_BYTES = 64 * 1024;
@@ -132,10 +132,11 @@ export class Taps implements Entrance {
 
   async #admit(call: TappedCall): Promise<TappedSession> {
     const session = TappedSession.open(this.#host, call);
-    if (!(await session.admitted))
-      throw new InputError("tap_full", "the route has `tap.maxCalls` calls already. This one is not copied.");
+    await session.admitted;
     if (this.#closed) session.shutDown();
-    if (session.over) throw new InputError("tap_stopped", "Understudy is shutting down.");
+    const { endReason } = session;
+    if (endReason)
+      throw new InputError(endReason === FULL ? "tap_full" : "tap_stopped", `the call is not tapped: ${endReason}.`);
     return session;
   }
 
@@ -189,7 +190,7 @@ export class Taps implements Entrance {
     const call = { route, attributes: {}, headers: Object.fromEntries(sipHeaders), start };
     this.#attach(call, event.data.session_id, event.type === "live.transport.incoming").catch(
       ({ code, message }: InputError) => {
-        if (code !== "already_tapped")
+        if (code !== "already_tapped" && code !== "tap_stopped")
           this.#host.services.log.warn({ route: route.name, code }, `a webhook started no tap: ${message}`);
       },
     );

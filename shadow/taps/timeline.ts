@@ -22,6 +22,10 @@ export class Timeline {
     this.#clock = clock;
   }
 
+  get length(): number {
+    return this.#pieces.length;
+  }
+
   add(piece: Piece): void {
     if (this.#state === "closed") return;
     const pieces = this.#pieces;

@@ -49,7 +49,7 @@ export function agent(format) {
 }
 
 /** The agent as a Live backend, each of whose frames takes `latencyMs`. */
-export const liveAgent = (clock, latencyMs) => (peer) => {
+const liveAgent = (clock, latencyMs) => (peer) => {
   speakLive(peer);
   let answer;
   peer.socket.on("message", (data) => {
@@ -83,8 +83,16 @@ function runningClock() {
   return clock;
 }
 
-export async function startTapped({ tap, shadowLatencyMs = 10, next, clock = runningClock(), ...config }: any) {
-  const shadow = await startBackend(liveAgent(clock, shadowLatencyMs));
+export async function startTapped({
+  tap,
+  protocol = "openai-live",
+  behave,
+  shadowLatencyMs = 10,
+  next,
+  clock = runningClock(),
+  ...config
+}: any) {
+  const shadow = await startBackend(behave ?? liveAgent(clock, shadowLatencyMs));
   const held = new Map();
   const places = {
     claim: async (name, most) => (held.get(name) ?? 0) < most && Boolean(held.set(name, (held.get(name) ?? 0) + 1)),
@@ -93,9 +101,7 @@ export async function startTapped({ tap, shadowLatencyMs = 10, next, clock = run
   const metrics = new Collector();
   const counted = vi.spyOn(metrics, "count");
   const shadows = [{ name: "next", url: shadow.url, ...next }];
-  const routes = [
-    { name: "bot", protocol: "openai-live", tap: typeof tap === "function" ? await tap(clock) : tap, shadows },
-  ];
+  const routes = [{ name: "bot", protocol, tap: typeof tap === "function" ? await tap(clock) : tap, shadows }];
   const started = await startRouter({
     routes,
     ports: { clock, places, metrics, log: createLogger("router", "silent") },

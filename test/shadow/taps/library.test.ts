@@ -1,11 +1,12 @@
 import { once } from "node:events";
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
-import { PCM_16K, PCM_24K, PCMU } from "../../../media/audio/format.ts";
+import { bytesPerMs, PCM_16K, PCM_24K, PCMU } from "../../../media/audio/format.ts";
+import { DIALECTS } from "../../../media/dialects/registry.ts";
 import { readBatch, RECORD, SUBPROTOCOL, writeRecord } from "../../../media/tap/format.ts";
 import { createTap } from "../../../media/tap/tap.ts";
 import { call as connect, tone } from "../../support/peers.ts";
-import { agent, callerSound, framesOf, startTapped, TOKEN } from "../../support/tapped.ts";
+import { agent, callerSound, framesOf, isLoud, startTapped, TOKEN } from "../../support/tapped.ts";
 
 const FRAME = tone(1);
 
@@ -76,6 +77,32 @@ test.for([PCMU, PCM_16K, { encoding: "pcm16", rate: 22_050 }, { encoding: "pcm16
     expect(await world.differencesMs()).toEqual([expect.toSatisfy((ms) => ms >= 0 && ms <= 35)]);
   },
 );
+
+test.for(Object.keys(DIALECTS))("a shadow that speaks %s hears all of a phone call", async (protocol) => {
+  const dialect = DIALECTS[protocol];
+  let heardMs = 0;
+  function behave({ socket }) {
+    const encoder = dialect.serverEncoder();
+    let format = dialect.formats[0];
+    const ready = () =>
+      encoder.encode({ kind: "ready", settings: {}, inputFormat: format, outputFormat: dialect.outputFormat });
+    const greet = () =>
+      ready().forEach((message) => socket.send(dialect.serialize(message), { binary: dialect.binary }));
+    if (dialect.speaksFirst === "server") greet();
+    socket.on("message", (data) => {
+      const audio = dialect.readAudio("in", data, 0, data.length);
+      for (const event of audio ? [{ kind: "audio", audio }] : dialect.decodeClient(dialect.parse(data))) {
+        format = event.settings?.inputFormat ?? event.format ?? format;
+        if (event.kind === "start") greet();
+        if (event.kind === "audio" && isLoud(event.audio, format)) heardMs += event.audio.length / bytesPerMs(format);
+      }
+    });
+  }
+  const world = await start({ protocol, behave });
+  const call = world.library.call({ format: PCMU, instructions: "Be brief." });
+  await world.play(framesOf(callerSound(PCMU, 1), PCMU), call.callerAudio);
+  expect(heardMs).toBeOneOf([480, 500]);
+});
 
 test("rules, shares and kills apply as they do to relayed calls", async () => {
   const world = await start({ attributes: { consent: { header: "x-consent" } }, next: { include: { consent: true } } });
@@ -201,6 +228,14 @@ test.for([
   const { socket } = await (await start()).raw();
   socket.send(message);
   expect((await once(socket, "close"))[0]).toBe(1008);
+});
+
+test("a flood ends its call's copy", async () => {
+  const world = await start();
+  const call = world.call();
+  for (let piece = 0; piece < 10_000; piece++) call.callerAudio(FRAME.subarray(0, 2));
+  await world.until(() => !call.copying);
+  expect(world.drops()).toEqual({ overflow: 1 });
 });
 
 test("any bytes are read as a whole batch or not at all", () => {

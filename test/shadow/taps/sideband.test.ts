@@ -118,6 +118,16 @@ test("a refusal is passed on with its status, and holds no place", async () => {
   expect([world.held.size, world.shadow.peers, world.drops()]).toEqual([0, [], { attach_failed: 1 }]);
 });
 
+test("once measuring is killed, open sidebands close and production is asked for no more", async () => {
+  const world = await start();
+  await world.attach();
+  await world.until(() => world.shadow.peers[0]);
+  world.router.setPolicy({ shares: world.shares, kills: [{ feature: "measure", transport: "sideband" }] });
+  await world.production.peers[0].closed;
+  await expect(world.attach()).rejects.toMatchObject({ code: "tap_stopped" });
+  expect([world.production.peers.length, world.held.size]).toEqual([1, 0]);
+});
+
 test.for(["", "..", "live_1/hangup?", "live%2f1"])("%j is no session id", (sessionId) => {
   expect(sidebandRequest.safeParse({ route: "bot", sessionId }).success).toBe(false);
 });
