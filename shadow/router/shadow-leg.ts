@@ -27,6 +27,8 @@ import { isTimingEvent, timingEventIn } from "./timing.ts";
 export interface ShadowLegOptions {
   settings: ShadowSettings;
   from: Dialect;
+  /** The caller's audio did not come in `from`'s messages, so its format may be one that no backend of it takes. */
+  foreignAudio?: boolean;
   protocol: Protocol;
   target: Target;
   limits: Limits;
@@ -134,7 +136,7 @@ export class ShadowLeg {
     if (!this.#openingFormat) this.#guard.callerSpoke(readMs);
     const { deaf, inputFormat } = this.#guard;
     const heard = deaf ? silence(format, bytes.length / bytesPerMs(format)) : bytes;
-    const keepsFormat = this.#to.labelsAudio && this.#to === this.#options.from;
+    const keepsFormat = this.#to.labelsAudio && this.#to === this.#options.from && !this.#options.foreignAudio;
     this.#feed.audio(
       heard,
       { from: format, to: keepsFormat ? format : this.#openingFormat && inputFormat },

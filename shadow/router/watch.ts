@@ -105,6 +105,7 @@ export class Watch {
       {
         settings,
         from: dialects.from,
+        foreignAudio: this.#arrival.transport !== "websocket",
         protocol,
         target: { ...target, lookup: shadowLookup, secureContext: config.trust.get(settings.caFile) },
         limits: config.settings.limits,
