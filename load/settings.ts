@@ -19,7 +19,8 @@ const url = z.string().refine((text) => {
 
 const count = (most: number) => {
   const hint = `expected a whole number from 1 to ${most}`;
-  return z.int(hint).min(1, hint).max(most, hint);
+  const error = ({ input }: { input?: unknown }) => (typeof input === "string" ? `${hint}, without quotes` : hint);
+  return z.int({ error }).min(1, hint).max(most, hint);
 };
 const label = z.string().regex(/^[\w.-]{1,64}$/, "expected up to 64 letters, digits, dots, dashes or underscores");
 const mix = z.union([z.array(label), z.record(label, weight).refine(someWeight, NO_WEIGHT)]);
