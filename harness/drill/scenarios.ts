@@ -23,7 +23,8 @@ export interface Scenario {
 
 /** The judge needs some 20 to 40 slow sessions, and they come a few a second. */
 const JUDGED_LIMIT_MS = 45_000;
-const ALARMS = ["isolated", "rolled_back", "held"];
+/** A hold is left out: a dead candidate may cause one first, since its config URL has died with it. */
+const ALARMS = ["isolated", "rolled_back"];
 
 async function firstAlarm(rig: Rig): Promise<string | undefined> {
   return (await rig.shadow()).changes.find(({ action }) => ALARMS.includes(action))?.text;
