@@ -35,13 +35,16 @@ const CALLERS = {
 /** Time for any synthesised question and the start of the slowest reply. A recording takes as long as it takes. */
 const SYNTHESISED_CALL = "4s";
 
+/** Gives the console and the dashboards some handoffs to show. */
+const REPLACE_ENGINE_MS = 5000;
+
 const SHADOW = "next";
 const RAMP = [60, 90, 100].map((percent) => ({ percent, hold: "1s", sessions: 8 }));
 
 const SYSTEM: Omit<StackOptions, "folder"> = {
   primary: {
     protocol: CALLERS.protocol,
-    backend: { engine: "simulated", pool: { prefix: "p" }, simulated: { thinkTime: `${PLANTED.thinkMs}ms` } },
+    backend: { engine: "simulated", pool: { prefix: "p", min: 2 }, simulated: { thinkTime: `${PLANTED.thinkMs}ms` } },
   },
   candidate: {
     protocol: "openai-live",
@@ -81,7 +84,7 @@ Real:       the router, sockets, protocols, audio, meters, store, judge and ramp
 Simulated:  the callers, their networks, and both backends' compute time. No model runs.
   callers   ${sessions} at once, speaking ${audio.length > 0 ? "your recordings" : "synthesised sentences"}
   networks  round trips of ${trips}
-  primary   openai-realtime, set to reply after ${silenceMs + thinkMs} ms
+  primary   openai-realtime, set to reply after ${silenceMs + thinkMs} ms. It replaces an engine every ${REPLACE_ENGINE_MS / 1000} s
   next      openai-live, set to reply after ${replyMs} ms. From step 2 its engine ${sickEngine} takes ${replyMs + sickExtraMs} ms,
             which leaves its average ahead of the primary. The launch is not told.
 Reply times are measured at the router, and include a player's buffer of ${meterSettings.parse({}).playerBuffer} ms.
@@ -151,6 +154,7 @@ export async function runDemo(flags: DemoFlags, signal: AbortSignal): Promise<st
     console.log(`Calling ${stack.url} for ${flags.duration ?? `up to ${LONGEST}`}. Ctrl-C ends it.`);
     console.log(`Console: ${stack.serving.admin.consoleLink}\n`);
     await launch(stack);
+    await stack.primary.replaceEngines(REPLACE_ENGINE_MS);
     const calling = runLoad({ ...callers, url: stack.url }, { repertoire, signal });
     hasData = true;
     const staysUp = flags.duration === undefined && (await outlasts(calling, COMPARE_AFTER_MS));

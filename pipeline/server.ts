@@ -27,6 +27,7 @@ export interface Pipeline {
   configUrl: string;
   /** Present when the control endpoint is on. */
   controlUrl?: string;
+  pool: Pool;
   /** Replaces the faults in force. */
   setFaults(faults: readonly Fault[]): void;
   /** Ends every session properly. Idempotent. */
@@ -96,6 +97,7 @@ export async function startPipeline(settings: PipelineSettings, log: Logger): Pr
       url: `ws://${address}`,
       configUrl: `http://${address}/config`,
       controlUrl: settings.control && `http://${await listen(control, settings.control)}`,
+      pool,
       setFaults: (list) => void (faults.list = list),
       close,
     };

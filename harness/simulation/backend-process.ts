@@ -13,6 +13,10 @@ const calls = {
     return { url: pipeline.url, configUrl: pipeline.configUrl, controlUrl: pipeline.controlUrl };
   },
   setFaults: (faults: Fault[]): void => pipeline!.setFaults(faults),
+  replaceEngines(everyMs: number): void {
+    const { pool } = pipeline!;
+    setInterval(() => pool.drain(pool.instances[0]!.name), everyMs);
+  },
 };
 export type BackendCalls = typeof calls;
 

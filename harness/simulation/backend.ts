@@ -18,6 +18,8 @@ export interface Backend {
   controlUrl?: string;
   /** Replaces the faults in force. */
   setFaults(list: z.input<typeof faults>): Promise<void>;
+  /** From now on drains its oldest engine at this interval, as a rolling restart does. */
+  replaceEngines(everyMs: number): Promise<void>;
   /** Ends the process with no goodbye to its sessions. */
   kill(): void;
   /** Resolves when the process has gone. Idempotent. */
@@ -49,6 +51,7 @@ export async function startBackend(given: BackendSettings): Promise<Backend> {
       ...(await calls.start(settings)),
       pid: child.pid!,
       setFaults: (list) => calls.setFaults(faults.parse(list)),
+      replaceEngines: (everyMs) => calls.replaceEngines(everyMs),
       kill,
       close,
     };
