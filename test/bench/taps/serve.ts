@@ -21,9 +21,9 @@ export async function serve(routes, prefix: string[] = []) {
   const [program, ...args] = [...prefix, process.execPath, "dist/harness/cli.js", "serve", "-c", config];
   const child = spawn(program!, args, { stdio: ["ignore", "pipe", "inherit"] });
   process.once("exit", () => child.kill());
-  const url = await new Promise<string>((found) =>
-    child.stdout.on("data", (text) => found(/Callers: (\S+)/.exec(text)?.[1])),
-  );
+  const [banner] = await Promise.race([once(child.stdout, "data"), once(child, "exit")]);
+  const url = /Callers: (\S+)/.exec(banner)?.[1];
+  if (!url) throw new Error("understudy serve did not start.");
   const admin = await connect({ config });
   return {
     url,
