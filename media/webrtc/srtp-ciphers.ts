@@ -44,7 +44,7 @@ function paddedKey(key: Buffer, pad: number, length: number): Buffer {
 
 /**
  * Making a cipher or HMAC object costs more than a packet's cryptography. So one long-lived AES object encrypts the
- * counter blocks, and HMAC is its two one-shot hashes. `npm run bench -- webrtc` shows what that saves.
+ * counter blocks, and HMAC is its two one-shot hashes. `npm run bench -- webrtc srtp` sets it beside GCM, which cannot.
  */
 export class CounterMode implements Transform {
   static readonly TAG_BYTES = 10;

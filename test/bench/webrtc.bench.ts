@@ -1,6 +1,6 @@
 // The WebRTC transport beside werift as it comes and node-datachannel: each on one core, with the callers on another.
 // Then Chromium's round trips to a working call, through a delaying relay. Needs Linux, two cores and Chromium.
-//   npm run bench -- webrtc [cpu] [mirrored] [setup] [--sessions 100] [--seconds 10] [--only NAME]
+//   npm run bench -- webrtc [srtp] [cpu] [mirrored] [setup] [--sessions 100] [--seconds 10] [--only NAME]
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -13,7 +13,9 @@ import { readWav } from "../../media/audio/wav.ts";
 import { systemClock } from "../../media/clock.ts";
 import { Endpoint } from "../../media/webrtc/endpoint.ts";
 import { OutgoingPeer } from "../../media/webrtc/outgoing-peer.ts";
+import { SecureAudio } from "../../media/webrtc/secure-audio.ts";
 import { webrtcSettings } from "../../media/webrtc/settings.ts";
+import { SRTP_AES_CM, SRTP_AES_GCM } from "../../media/webrtc/srtp-profiles.ts";
 import { isolated, SNAP_TRIAL, SPED_TRIAL, WARP_TRIALS } from "../support/chromium.ts";
 import { dataPath } from "../support/data.ts";
 
@@ -34,6 +36,13 @@ const payloads = Array.from({ length: Math.floor(speech.length / 640) }, (_, at)
   encoder.encode(speech.subarray(640 * at, 640 * at + 640)),
 );
 
+const packetAt = (sequence) => ({
+  sequence,
+  timestamp: 960 * sequence,
+  marker: false,
+  payload: payloads[sequence % payloads.length],
+});
+
 /** Callers that speak without a pause, and time each packet's way there and back. */
 class Callers {
   peers = new Set<OutgoingPeer>();
@@ -51,12 +60,7 @@ class Callers {
     };
     const speak = () => {
       if (!this.speaking) return;
-      const packet = {
-        sequence,
-        timestamp: 960 * sequence,
-        marker: false,
-        payload: payloads[sequence % payloads.length],
-      };
+      const packet = packetAt(sequence);
       sentMs[sequence++ % 256] = performance.now();
       this.sent += Number(peer.sendAudio(packet));
     };
@@ -126,6 +130,23 @@ async function load(name, sessions, backends?) {
   child.kill("SIGKILL");
   for (const peer of callers.peers) peer.close();
   return row;
+}
+
+function srtp() {
+  const [rows, packets] = [{}, 200_000];
+  for (const [name, profile, saltBytes] of [
+    ["AES-CM", SRTP_AES_CM, 14],
+    ["AES-GCM", SRTP_AES_GCM, 12],
+  ] as const) {
+    const master = { key: Buffer.alloc(16), salt: Buffer.alloc(saltBytes) };
+    const terms: any = { seed: "1".repeat(24), codec: "opus", payloadType: 111 };
+    const audio = new SecureAudio(terms, { profile, local: master, remote: master });
+    const before = process.cpuUsage();
+    for (let sequence = 0; sequence < packets; sequence++) audio.open(audio.seal(packetAt(sequence))!, sequence);
+    const { user, system } = process.cpuUsage(before);
+    rows[name] = { "µs to write, seal, open and read a packet": round((user + system) / packets) };
+  }
+  console.table(rows);
 }
 
 async function cpu() {
@@ -207,5 +228,5 @@ async function setup() {
   console.table(rows);
 }
 
-for (const part of positionals.length > 0 ? positionals : ["cpu", "mirrored", "setup"])
-  await { cpu, mirrored, setup }[part]();
+for (const part of positionals.length > 0 ? positionals : ["srtp", "cpu", "mirrored", "setup"])
+  await { srtp, cpu, mirrored, setup }[part]();
