@@ -14,7 +14,7 @@ const SOAK = { sessions, duration: "6m", speed: 3 };
 const FLAT = { protocol, sessions, duration: "30s", thresholds: { frame: { p95: "100ms" }, response: { p95: "2s" } } };
 
 const planted = (fault) => () => ({ faults: [fault] });
-/** Each gives the pipeline's settings at a speed, since a service's time must shrink as the callers' clock speeds up. */
+/** Each gives the pipeline's settings at a speed, then what must be found, then a soak of its own. */
 const CASES = {
   healthy: [() => ({})],
   leak: [planted({ kind: "leak", per: "turn", kib: 256 }), /^leak .*resident.* follows turns \(/],
@@ -23,8 +23,9 @@ const CASES = {
   "close-race": [planted({ kind: "close_race", within: "300ms" }), /^close .*race with setup/],
   amnesia: [planted({ kind: "amnesia" }), /^reconnect State was lost.*earlier point/],
   helper: [
-    (speed) => ({ simulated: { helperWorkers: 1, helperTime: `${360 / speed}ms` } }),
+    () => ({ simulated: { helperWorkers: 1, helperTime: "420ms" } }),
     /^saturation .*behind delegation, not in inference/,
+    { duration: "150s", speed: 1 },
   ],
   "leak-session": [planted({ kind: "leak", per: "session", kib: 256 }), /^leak .*resident.* follows sessions ended \(/],
   "leak-silence": [planted({ kind: "leak", per: "silence", kib: 128 }), /^leak .*resident.* follows silence \(/],
@@ -43,9 +44,9 @@ async function flatVerdict(pipeline) {
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(CASES);
 const rows = [];
 for (const name of names) {
-  const [pipelineAt, expected] = CASES[name];
+  const [pipelineAt, expected, own] = CASES[name];
   const flat = await flatVerdict(pipelineAt(1));
-  const { checks } = await soakPipeline(pipelineAt(SOAK.speed), SOAK, { repertoire, drainMs: 5000 });
+  const { checks } = await soakPipeline(pipelineAt(SOAK.speed), { ...SOAK, ...own }, { repertoire, drainMs: 5000 });
   const said = (wanted) =>
     checks.flatMap(({ name: check, state, text }) => (state === wanted ? `${check} ${text}` : []));
   console.log([name, ...said("fail"), ...said("void").map((text) => `(void) ${text}`)].join("\n  "));

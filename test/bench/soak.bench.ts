@@ -46,7 +46,7 @@ try {
   const words = [process.execPath, cli, ...soak, "--pid", ...Object.values(watched).map(String)];
   [process.exitCode] = await once(spawn("sh", ["-c", script, "sh", ...words], { cwd, stdio: "inherit" }), "exit");
 } finally {
-  if (serve.kill()) await once(serve, "exit");
+  if (serve.kill("SIGINT")) await once(serve, "exit");
   await Promise.all([primary.close(), candidate.close()]);
   rmSync(cwd, { recursive: true, force: true });
 }

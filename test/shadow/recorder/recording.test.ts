@@ -160,3 +160,16 @@ test("a recording stops at its limit, and a disk that fails costs the caller not
   expect((await broken.primary.peer()).sound().equals(tone(20))).toBe(true);
   expect(await broken.ended("primary")).toMatchObject({ end: "closed", framesIn: 20 });
 });
+
+test("a phone call's ids and custom parameters are not recorded", async () => {
+  const router = await recorder(ALL, { route: { protocol: "twilio", shadows: [] } });
+  const caller = await call(router.url);
+  const start = { streamSid: "MZSECRET", callSid: "CASECRET", customParameters: { from: "SECRET" } };
+  caller.send({ event: "start", streamSid: "MZSECRET", start });
+  caller.send({ event: "media", streamSid: "MZSECRET", media: { payload: Buffer.alloc(160, 7).toString("base64") } });
+  caller.socket.close(1000);
+  await router.ended("primary");
+  const [{ text, entries }] = await router.kept();
+  expect(text).not.toContain("SECRET");
+  expect(soundOf(entries, "caller")).toEqual(Buffer.alloc(160, 7));
+});
