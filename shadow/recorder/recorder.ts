@@ -14,7 +14,7 @@ import { credentialsOf } from "./redact.ts";
 const MAX_QUEUED_BYTES = 32 * MIB;
 /** Over two hours of 24 kHz audio in both directions. */
 const MAX_RECORDING_BYTES = 1024 * MIB;
-const MAX_WITHDRAWN_IDS = 20_000;
+const MAX_WITHDRAWN_IDS = 1000;
 /** No shadow can have this name, so recording samples callers independently of them all. */
 const SAMPLING_NAME = "(recording)";
 
@@ -30,7 +30,7 @@ export class Recorder {
   readonly #disk: Disk;
   /** Until all of each is on disk. */
   readonly #open = new Map<Recording, Open>();
-  /** Remembered, so that a call that reconnects is not recorded again. */
+  /** For a session that is still being identified, and until the policy lists the call. */
   readonly #withdrawn = new Set<string>();
 
   constructor(ports: Pick<Services, "clock" | "log" | "metrics">, admission: Admission) {
@@ -49,7 +49,8 @@ export class Recorder {
     const { callHash, labels, attributes } = identity;
     if (config.data === undefined || bucketOf(SAMPLING_NAME, identity.samplingKey) >= settings.percent) return;
     const allowed = [settings, ...route.shadows].every((rules) => rulesAllow(rules, attributes));
-    const withdrawn = this.#withdrawn.has(session) || this.#withdrawn.has(callHash);
+    const withdrawn =
+      this.#withdrawn.has(session) || this.#withdrawn.has(callHash) || this.#admission.withdrew(callHash);
     const bar = withdrawn ? "withdrawn" : allowed ? this.#bar(identity) : "rule";
     if (bar) return void this.#ports.metrics.count("recordings", { outcome: bar });
 
@@ -85,6 +86,7 @@ export class Recorder {
   /** Stops the recordings that may not go on, and sends the rest to the disk. Call it about once a second. */
   tick(): void {
     for (const [recording, { identity, file }] of this.#open) {
+      if (this.#admission.withdrew(identity.callHash) && !file.dead) this.withdraw([identity.callHash]);
       const bar = file.dead ? "erased" : this.#bar(identity);
       if (bar) recording.end(bar, this.#ports.clock.now());
       else file.flush();

@@ -42,6 +42,10 @@ export class Admission {
     return Object.hasOwn(this.#policy.shares, shadow) ? this.#policy.shares[shadow] : undefined;
   }
 
+  withdrew(callHash: string): boolean {
+    return this.#withdrawn.has(callHash);
+  }
+
   killed(selector: Selector): boolean {
     return this.#policy.kills.some((kill) => matches(kill, selector));
   }
@@ -60,7 +64,7 @@ export class Admission {
     // A leg that is not measured has no purpose.
     if (this.killed(leg) || this.killed({ ...leg, feature: "measure" })) return "killed";
     if (!this.shareOf(shadow.name)?.percent) return "off";
-    return rulesAllow(shadow, subject.attributes) && !this.#withdrawn.has(subject.callHash) ? undefined : "rule";
+    return rulesAllow(shadow, subject.attributes) && !this.withdrew(subject.callHash) ? undefined : "rule";
   }
 
   decide(shadow: ShadowSettings, subject: Subject, nowMs: number): Decision {

@@ -173,3 +173,16 @@ test("a phone call's ids and custom parameters are not recorded", async () => {
   expect(text).not.toContain("SECRET");
   expect(soundOf(entries, "caller")).toEqual(Buffer.alloc(160, 7));
 });
+
+test("a call that the policy lists as withdrawn, as after a restart, is not kept", async () => {
+  const router = await recorder(ALL);
+  await liveCall(router.url, { headers: { "x-call-id": "a" } });
+  await router.onDisk(1);
+  router.router.setPolicy({
+    shares: router.shares,
+    kills: [],
+    withdrawn: ["a", "b"].map((id) => hashCallId("key", id)),
+  });
+  await wholeCall(router, { "x-call-id": "b" });
+  expect(await router.kept()).toEqual([]);
+});
