@@ -25,10 +25,10 @@ const round = (value, digits = 2) => Number(value.toFixed(digits));
 execFileSync("taskset", ["-a", "-p", "-c", "1", String(process.pid)]);
 const scratch = scratchFolder();
 const tls = values.tls ? await certificateIn(scratch.folder) : undefined;
-let traffic = await Traffic.start(tls);
+const traffic = await Traffic.start(tls);
 
-async function withRelay(name, use, protocol?) {
-  const relay = await startRelay(name, traffic.urls, { tls, workers: Number(values.workers), protocol });
+async function withRelay(name, use) {
+  const relay = await startRelay(name, traffic.urls, { tls, workers: Number(values.workers) });
   try {
     return await use(relay);
   } finally {
@@ -69,17 +69,41 @@ async function cpu() {
   console.log("Targets: at least 1.5 times for the plain ws tee, and 2 times for the one that measures.");
 }
 
-/** The primary and the shadow speak one dialect, so nothing is transcoded. */
+/**
+ * One router has a route for each dialect, whose primary and shadow both speak it, so nothing is transcoded. They take
+ * turns, and each is given the median of its three rounds.
+ */
 async function dialects() {
-  const rows = {};
-  for (const protocol of values.only ?? ["openai-realtime", "gemini-live", "twilio", "pipecat", "raw", "openai-live"]) {
-    traffic.close();
-    traffic = await Traffic.start(tls, protocol);
-    rows[protocol] = await withRelay("understudy", cpuOf, protocol);
+  const loads = {};
+  for (const protocol of ["openai-live", "openai-realtime", "gemini-live", "twilio", "pipecat", "raw"]) {
+    loads[protocol] = await Traffic.start(undefined, protocol);
   }
-  const live = rows["openai-live"]?.["µs a tick"];
-  for (const row of live ? Object.values<any>(rows) : []) row["times openai-live"] = round(row["µs a tick"] / live);
-  console.table(rows);
+  const routes = Object.entries<any>(loads).map(([protocol, { urls }]) => {
+    const shadows = [{ name: protocol, url: urls.shadow, percent: 100 }];
+    return { name: protocol, path: `/${protocol}`, protocol, primary: { url: urls.primary }, shadows };
+  });
+  const relay = await startRelay("understudy", { routes }, {});
+  const usedMs = () => processTree(relay.pid).reduce((total, { pid }) => total + cpuMs(pid), 0);
+  const rounds = {};
+  for (const protocol of [1, 2, 3].flatMap(() => Object.keys(loads))) {
+    await loads[protocol].growTo(Number(values.sessions), `${relay.url}/${protocol}`);
+    await sleep(500);
+    const before = usedMs();
+    const { ticks, copied } = await loads[protocol].measure(() => sleep(1000 * Number(values.seconds)));
+    const row = { "µs a tick": round((1000 * (usedMs() - before)) / ticks, 1), "copied, %": round(100 * copied, 1) };
+    console.log(protocol, row);
+    (rounds[protocol] ??= []).push(row);
+    await loads[protocol].hangUp();
+  }
+  await relay.stop();
+  for (const load of Object.values<any>(loads)) load.close();
+  const median = (protocol) => rounds[protocol].toSorted((a, b) => a["µs a tick"] - b["µs a tick"])[1];
+  const liveUs = median("openai-live")["µs a tick"];
+  const rowOf = (protocol) => ({
+    ...median(protocol),
+    "times openai-live": round(median(protocol)["µs a tick"] / liveUs),
+  });
+  console.table(Object.fromEntries(Object.keys(loads).map((protocol) => [protocol, rowOf(protocol)])));
   console.log("Target: at most 1.3 times openai-live.");
 }
 

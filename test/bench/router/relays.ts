@@ -17,10 +17,10 @@ function written(folder, name, text) {
 }
 
 export const RELAYS = {
-  understudy({ port, primary, shadow, folder, tls, workers, protocol }) {
+  understudy({ port, primary, shadow, folder, tls, workers, routes }) {
     const caFile = tls?.certFile;
     const shadows = [{ name: "next", url: shadow, percent: 100, caFile }];
-    const routes = [{ name: "voice", protocol, primary: { url: primary, caFile }, shadows }];
+    routes ??= [{ name: "voice", protocol: "openai-live", primary: { url: primary, caFile }, shadows }];
     const config = {
       listen: `127.0.0.1:${port}`,
       admin: { listen: "127.0.0.1:0" },
@@ -50,11 +50,11 @@ export const RELAYS = {
   },
 };
 
-export async function startRelay(name, urls, { tls, workers = 1, protocol = "openai-live" }: any) {
+export async function startRelay(name, urls, { tls, workers = 1 }: any) {
   const folder = mkdtempSync(join(tmpdir(), "understudy-bench-"));
   const port = await freePort();
   const files = tls && { certFile: tls.certFile, keyFile: tls.keyFile };
-  const command = RELAYS[name]({ ...urls, port, folder, tls: files, workers, protocol });
+  const command = RELAYS[name]({ ...urls, port, folder, tls: files, workers });
   const child = spawn("taskset", ["-c", "0", ...command], { stdio: ["ignore", "ignore", "inherit"] });
   const exited = once(child, "exit");
   for (let listening = false; !listening;) {

@@ -17,6 +17,7 @@ import { FrameScanner } from "../../../media/websocket/scanner.ts";
 import { Wire } from "../../../media/websocket/wire.ts";
 
 const TURN_FRAMES = 250;
+const repertoires = {};
 
 /** All that each side sends, as frames. A backend answers each frame with one, even where it might keep quiet. */
 function scriptsOf(dialect) {
@@ -31,7 +32,10 @@ function scriptsOf(dialect) {
 
   /** Five seconds a turn, in which this side speaks from `startFrame` on. */
   function speech(encoder, format, startFrame) {
-    const { utterances, silence } = prepareRepertoire({ ...dialect, formats: [format] }, []);
+    const { utterances, silence } = (repertoires[JSON.stringify(format)] ??= prepareRepertoire(
+      { ...dialect, formats: [format] },
+      [],
+    ));
     const frameOf = (audio) => encodeFrame(opcode(dialect.binary), audioMessage(encoder, audio), encoder === client);
     return utterances.flatMap((spoken) =>
       Array.from({ length: TURN_FRAMES }, (_, at) => frameOf(spoken[at - startFrame] ?? silence)),
@@ -103,7 +107,7 @@ export class Traffic {
       this.calls.push(call);
       const [socket, head]: any = await new Promise((opened, failed) => {
         const handler = { progress() {}, opened: (_response, ...rest) => opened(rest), refused: failed, failed };
-        dial({ origin: new URL(url), path: "/v1/live/sessions", headers, secureContext }, handler);
+        dial({ origin: new URL(url), path: new URL(url).pathname, headers, secureContext }, handler);
       });
       call.wire = attach(socket, head, false, started);
       for (const frame of opening) call.wire.write(frame);
