@@ -1,4 +1,5 @@
 // Checks the flags of `doctor`, runs it, and prints what it found.
+import { existsSync } from "node:fs";
 import { z } from "zod";
 import { loadSettings } from "../../load/settings.ts";
 import { InputError } from "../../media/errors.ts";
@@ -33,6 +34,7 @@ const checked = z.object({
 });
 
 function messagesIn(file: string): JsonObject[] {
+  if (!existsSync(file)) throw new InputError("bad_flag", `--session: ${file} does not exist.`);
   const source = new Source(file);
   const messages = [source.value()].flat();
   if (messages.every(isObject)) return messages;
