@@ -9,6 +9,8 @@ import { readStats, statsOf, sums, UNIT_MEANS, type WithRawStats } from "./sums.
 const MOST_CELLS = 1200;
 /** A leg that a crash left without an end stops counting as open after this much silence. */
 export const OPEN_FOR_MS = 120_000;
+/** Frames that are younger than this are the first of their session. */
+const FIRST_RUN_MS = 1000;
 const FIRST_AGE_BAND_S = 5;
 /** Each band of load is about 19% wider than the last. */
 const LOAD_BANDS_PER_DOUBLING = 4;
@@ -38,14 +40,15 @@ async function cells(scope: Scope): Promise<(Cell & { split: string })[]> {
 }
 
 /**
- * The unit is one window of time, and its load is the number of sessions that the leg heard in it. One long session
+ * The unit is one window of time, and its load is the number of sessions that were open as it began. One long session
  * fills many windows, so a band counts for no more of them than it has sessions.
  */
 async function byLoad(scope: Scope): Promise<Point[]> {
   const rows = await scope.ask<WithRawStats<Point>>(`
     SELECT route, leg, round(avg(load)) AS x, ${statsOf("uniqMerge(heard)")}
     FROM (
-      SELECT route, leg, uniqState(session) AS heard, finalizeAggregation(heard) AS load, ${UNIT_MEANS} FROM ${sums(scope)} GROUP BY route, leg, window
+      SELECT route, leg, uniqState(session) AS heard,
+        greatest(1, finalizeAggregation(heard) - uniqIf(session, age < ${FIRST_RUN_MS})) AS load, ${UNIT_MEANS} FROM ${sums(scope)} GROUP BY route, leg, window
     ) GROUP BY route, leg, round(${LOAD_BANDS_PER_DOUBLING} * log2(load)) ORDER BY x`);
   return rows.map(readStats);
 }
