@@ -1,5 +1,6 @@
 // Reads a soak's probes, and notes with each reading how much the target has been through.
 import type { Reading } from "../../analyzers/growth/gauges.ts";
+import type { Clock } from "../../media/clock.ts";
 import { InputError, messageOf } from "../../media/errors.ts";
 import type { Counters } from "./counters.ts";
 import type { Probe } from "./probe.ts";
@@ -10,9 +11,12 @@ export class Readings {
   readonly problems = new Map<string, string>();
   readonly #probes: Probe[];
   readonly #counters: Counters;
-  readonly #startMs = performance.now();
+  readonly #clock: Clock;
+  readonly #startMs: number;
 
-  constructor(probes: Probe[], counters: Counters) {
+  constructor(probes: Probe[], counters: Counters, clock: Clock) {
+    this.#clock = clock;
+    this.#startMs = clock.now();
     this.#probes = probes;
     this.#counters = counters;
   }
@@ -43,7 +47,7 @@ export class Readings {
   async take(round: number, phase: number): Promise<void> {
     const { sessionsEnded, turns, callSeconds, speechSeconds } = this.#counters;
     const drivers = {
-      uptime: (performance.now() - this.#startMs) / 1000,
+      uptime: (this.#clock.now() - this.#startMs) / 1000,
       "sessions ended": sessionsEnded,
       "session age": callSeconds,
       turns,

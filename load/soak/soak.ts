@@ -1,5 +1,4 @@
 // Runs a soak: long calls and rounds of phases side by side, with the target watched before, throughout and after.
-import { setTimeout as sleep } from "node:timers/promises";
 import { gaugeGrowth, type GaugeGrowth, type Reading } from "../../analyzers/growth/gauges.ts";
 import {
   latencyGrowth,
@@ -7,6 +6,7 @@ import {
   type LatencyHistory,
   type Medians,
 } from "../../analyzers/growth/latency.ts";
+import { systemClock, type Clock } from "../../media/clock.ts";
 import { dialectOf } from "../../media/dialects/registry.ts";
 import { InputError } from "../../media/errors.ts";
 import { runLoad, type LoadOptions } from "../run.ts";
@@ -25,7 +25,10 @@ const MIN_READING_GAP_MS = 100;
 const MIN_VALUES = 3;
 const REPORTED = /^(queue|inference|encode|delegation)/;
 
-export interface SoakOptions extends Pick<LoadOptions, "sink" | "runId" | "signal" | "repertoire"> {
+export interface SoakOptions extends Pick<
+  LoadOptions,
+  "sink" | "runId" | "signal" | "repertoire" | "clock" | "connect"
+> {
   probes: Probe[];
   /** Gauges that some probe must give. */
   needed?: string[];
@@ -53,6 +56,19 @@ function mediansAt(speed: number): (totals: Totals) => Medians {
   };
 }
 
+/** Resolves early if the signal is aborted. */
+function pause(clock: Clock, delayMs: number, signal: AbortSignal | undefined): Promise<void> {
+  return new Promise((resolve) => {
+    const wake = (): void => {
+      timer.cancel();
+      signal?.removeEventListener("abort", wake);
+      resolve();
+    };
+    const timer = clock.after(signal?.aborted ? 0 : delayMs, wake);
+    signal?.addEventListener("abort", wake);
+  });
+}
+
 function refuseIfTooSmall({ duration, sessions }: LoadSettings): void {
   if (duration < MIN_DURATION_MS) {
     const fix = "Give a longer --duration; --speed makes it pass sooner.";
@@ -71,9 +87,9 @@ export async function runSoak(
   options: SoakOptions,
 ): Promise<{ summary: LoadSummary; soak: Soak }> {
   refuseIfTooSmall(settings);
-  const { probes, runId, phaseBegins } = options;
+  const { probes, runId, phaseBegins, clock = systemClock, connect } = options;
   const counters = new Counters(options.sink);
-  const readings = new Readings(probes, counters);
+  const readings = new Readings(probes, counters, clock);
   const before = await readings.first(options.needed ?? []);
   const repertoire = options.repertoire ?? prepareRepertoire(dialectOf(settings.protocol), settings.audio);
   const over = new AbortController();
@@ -83,10 +99,10 @@ export async function runSoak(
     runId,
     signal,
     repertoire,
+    clock,
+    connect,
     script: (_, person) => checkingResumes(person()),
   };
-  const pause = (ms: number, until?: AbortSignal): Promise<unknown> =>
-    sleep(ms, undefined, { signal: until }).catch((abort) => abort);
 
   const all = noTotals();
   const [old, young] = [[], []] as [Totals[], Totals[]];
@@ -104,7 +120,7 @@ export async function runSoak(
   );
   const gapMs = Math.max(MIN_READING_GAP_MS, settings.duration / settings.speed / READINGS);
   const watching = (async () => {
-    for (; !signal.aborted; await pause(gapMs, signal)) await readings.take(round(), index);
+    for (; !signal.aborted; await pause(clock, gapMs, signal)) await readings.take(round(), index);
   })();
 
   async function runPhases(): Promise<void> {
@@ -116,7 +132,7 @@ export async function runSoak(
         addTotals(all, totals);
         if (phase().name === "talk") young[round()] = totals;
       } else {
-        await pause(load.duration / settings.speed, signal);
+        await pause(clock, load.duration / settings.speed, signal);
       }
       if (signal.aborted) return;
       void readings.take(round(), index++);
@@ -125,7 +141,7 @@ export async function runSoak(
   await Promise.all([runPhases().finally(() => over.abort()), longCalls, watching]);
 
   const rounds = round();
-  if (probes.length > 0 && rounds > 0) await pause(options.drainMs, options.signal);
+  if (probes.length > 0 && rounds > 0) await pause(clock, options.drainMs, options.signal);
   const drained = await readings.gauges();
   const mediansOf = mediansAt(settings.speed);
   const history = {

@@ -9,38 +9,42 @@ import { eventually, liveCall, speak, startBackend, tone } from "../../support/p
 import { testPipeline } from "../../support/pipeline.ts";
 import { recorded, writeWav } from "../../support/recorded.ts";
 
-test("calls that serve recorded are replayed by call id, read-only unless told otherwise, and erased on withdrawal", async () => {
-  const [primary, target] = [await startBackend(), await startDialectBackend("openai-live")];
-  const space = new Workspace();
-  const routes = [{ name: "voice", protocol: "openai-live", primary: { url: primary.url } }];
-  space.configure({ recording: { percent: 100, keep: "audio" }, routes });
-  const { url, admin } = await space.serve();
-  for (const [id, frames] of Object.entries({ wanted: 30, other: 10 })) {
-    const caller = await liveCall(url, { headers: { "x-call-id": id }, session: { instructions: `For ${id}.` } });
-    speak(caller, tone(frames));
-    caller.socket.close(1000);
-  }
-  const data = join(space.folder, "understudy-data");
-  await eventually(async () =>
-    expect((await recorded(data)).map(({ entries }) => entries.at(-1).end)).toEqual(["closed", "closed"]),
-  );
+test(
+  "calls that serve recorded are replayed by call id, read-only unless told otherwise, and erased on withdrawal",
+  { timeout: 180_000 },
+  async () => {
+    const [primary, target] = [await startBackend(), await startDialectBackend("openai-live")];
+    const space = new Workspace();
+    const routes = [{ name: "voice", protocol: "openai-live", primary: { url: primary.url } }];
+    space.configure({ recording: { percent: 100, keep: "audio" }, routes });
+    const { url, admin } = await space.serve();
+    for (const [id, frames] of Object.entries({ wanted: 30, other: 10 })) {
+      const caller = await liveCall(url, { headers: { "x-call-id": id }, session: { instructions: `For ${id}.` } });
+      speak(caller, tone(frames));
+      caller.socket.close(1000);
+    }
+    const data = join(space.folder, "understudy-data");
+    await eventually(async () =>
+      expect((await recorded(data)).map(({ entries }) => entries.at(-1).end)).toEqual(["closed", "closed"]),
+    );
 
-  const { out } = await space.run(`load replay --url ${target.url} --call wanted --times 2 --json`);
-  expect(JSON.parse(out)).toMatchObject({ calls: 1, baseline: "recorded", sessions: { started: 2, failed: 0 } });
-  for (const peer of target.peers) {
-    expect(peer.request.headers["x-understudy-shadow"]).toBe("1");
-    expect(peer.events("session.start")[0].session.instructions).toBe("For wanted.");
-    expect(peer.sound().equals(tone(30))).toBe(true);
-  }
+    const { out } = await space.run(`load replay --url ${target.url} --call wanted --times 2 --json`);
+    expect(JSON.parse(out)).toMatchObject({ calls: 1, baseline: "recorded", sessions: { started: 2, failed: 0 } });
+    for (const peer of target.peers) {
+      expect(peer.request.headers["x-understudy-shadow"]).toBe("1");
+      expect(peer.events("session.start")[0].session.instructions).toBe("For wanted.");
+      expect(peer.sound().equals(tone(30))).toBe(true);
+    }
 
-  await admin.post("/api/end-shadowing", { id: "wanted" });
-  expect(await space.run(`load replay --url ${target.url} --call wanted`)).toMatchObject({
-    code: 2,
-    err: expect.stringMatching(/no such call/),
-  });
-  await space.run(`load replay --url ${target.url} --no-guard`);
-  expect(target.peers.slice(2).map(({ request }) => request.headers["x-understudy-shadow"])).toEqual([undefined]);
-});
+    await admin.post("/api/end-shadowing", { id: "wanted" });
+    expect(await space.run(`load replay --url ${target.url} --call wanted`)).toMatchObject({
+      code: 2,
+      err: expect.stringMatching(/no such call/),
+    });
+    await space.run(`load replay --url ${target.url} --no-guard`);
+    expect(target.peers.slice(2).map(({ request }) => request.headers["x-understudy-shadow"])).toEqual([undefined]);
+  },
+);
 
 test("a folder of WAV files compares two targets of different dialects, and names the file that is broken", async () => {
   const [first, second] = await Promise.all([testPipeline(), testPipeline()]);

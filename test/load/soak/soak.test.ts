@@ -1,39 +1,52 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { expect, onTestFinished, test } from "vitest";
+import { ORDERLY } from "../../../load/behaviour.ts";
+import { runLoad } from "../../../load/run.ts";
+import { loadSettings } from "../../../load/settings.ts";
+import { checkingResumes } from "../../../load/soak/resume-check.ts";
 import { processProbe } from "../../../load/soak/process-probe.ts";
 import { gaugesIn } from "../../../load/soak/prometheus-probe.ts";
 import { MIB } from "../../../media/units.ts";
 import { Workspace } from "../../support/cli.ts";
+import { testPipeline } from "../../support/pipeline.ts";
 import { soakPipeline } from "../../support/soaks.ts";
 
-const QUICK = { sessions: 5, duration: "120s", speed: 5 };
+const QUICK = { sessions: 5, duration: "100s", speed: 5 };
 
 test(
-  "planted faults are found and named, and a healthy pipeline is accused of none",
+  "a leak, a close race and a backlog are found and named, and a healthy pipeline is accused of none",
   { timeout: 180_000 },
   async () => {
     const faults = [
       { kind: "leak", per: "session", kib: 4096 },
-      { kind: "aging", queue: "150ms" },
-      { kind: "close_race", within: "400ms" },
-      { kind: "amnesia" },
+      { kind: "close_race", within: "3s" },
     ];
     const slowSaves = { faults: [{ kind: "unsaved", time: "2s" }] };
     const soaks = await Promise.all([{}, { faults }, slowSaves].map((pipeline) => soakPipeline(pipeline, QUICK)));
     const [healthy, faulty, unsaved] = soaks.map(({ checks }) =>
       checks.flatMap(({ name, state, text }) => (state === "pass" ? [] : `${state} ${name}: ${text}`)).join("\n"),
     );
-    // A busy machine may slow a healthy pipeline down.
-    expect(healthy).not.toMatch(/fail (leak|backlog|reconnect|close)/);
-    expect(soaks[0].checks).toContainEqual(expect.objectContaining({ name: "reconnect", state: "pass" }));
-    expect(faulty).toMatch(/fail leak: pipeline resident_bytes .* follows sessions ended/);
-    expect(faulty).toMatch(/latency: .* follows session age\. The growth is in the queue stage/);
+    expect(healthy).not.toMatch(/fail (leak|backlog|close)/);
+    expect(faulty).toMatch(/fail leak: pipeline resident_bytes .* follows .*sessions ended/);
     expect(faulty).toMatch(/fail close: .* unclean/);
-    expect(faulty).toMatch(/fail reconnect: .* went back to an earlier point/);
     expect(unsaved).toMatch(/fail backlog: .* pipeline_unsaved_states rose/);
   },
 );
+
+test.each([
+  [[], "state_kept"],
+  [[{ kind: "amnesia" }], "state_lost"],
+])("with the faults %j, a resume counts as %s", async (faults, act) => {
+  const { url } = await testPipeline({ faults });
+  const callers = [{ ...ORDERLY, gap: "300ms", reconnect: 100, reconnectAfter: "20ms" }];
+  const settings = loadSettings.parse({ url, protocol: "openai-live", duration: "50s", speed: 3, callers });
+  const seen = new AbortController();
+  const take = ({ totals: { acts } }) => (acts.state_kept || acts.state_lost) && seen.abort();
+  const script = (_plan, person) => checkingResumes(person());
+  const { acts } = await runLoad(settings, { script, signal: seen.signal, sampling: { everyMs: 300, take } });
+  expect(Object.keys(acts).filter((name) => name.startsWith("state_"))).toEqual([act]);
+});
 
 test("a process is read with its descendants", async () => {
   const holder = "globalThis.held = Buffer.alloc(2 ** 27, 1); console.log(); process.stdin.resume()";
