@@ -1,7 +1,7 @@
 // A config as a flat list of fields, in which key order and format are gone and secrets have become keyed hashes.
 import { createHmac } from "node:crypto";
 import { isObject } from "../../../media/json.ts";
-import { isGenerated, isPrivateEntry, isPrivateName, isPrivateText } from "./privacy.ts";
+import { isGenerated, isPrivateEntry, isPrivateName, isPrivateText, nameOfEntry } from "./privacy.ts";
 
 /** By path, such as `audio.formats[0].rate`. A value is JSON text, or `HIDDEN` and a hash. */
 export type Fields = Record<string, string>;
@@ -24,28 +24,29 @@ export function fieldsIn(config: unknown, hashKey: string): Fields {
   const fields: Fields = {};
   const hash = (text: string): string =>
     createHmac("sha256", hashKey).update(`config ${text}`).digest("hex").slice(0, 32);
-  const walk = (value: unknown, path: string, secret: boolean): void => {
+  const walk = (value: unknown, path: string, name: string, secret: boolean): void => {
     if (Array.isArray(value) && value.length > 0) {
-      // As in the arguments ["--api-key", "..."].
-      const followsFlag = (before: unknown): boolean =>
-        /^-[\w-]+$/.test(String(before)) && isPrivateName(String(before));
-      return value.forEach((item, index) => walk(item, `${path}[${index}]`, secret || followsFlag(value[index - 1])));
+      return value.forEach((item, index) => {
+        // As in the arguments ["--api-key", "..."].
+        const flag = /^-[\w-]+$/.exec(String(value[index - 1]))?.[0];
+        walk(item, `${path}[${index}]`, flag ?? name, secret || isPrivateName(flag ?? ""));
+      });
     }
     if (isObject(value) && (path === "" || Object.keys(value).length > 0)) {
       for (const [key, item] of Object.entries(value)) {
         // As in a table of API keys and their owners.
         const shown = secret && isGenerated(key) ? `hidden-${hash(key).slice(0, 8)}` : key;
-        walk(item, pathTo(path, shown), secret || isPrivateEntry(value, key));
+        walk(item, pathTo(path, shown), nameOfEntry(value, key), secret || isPrivateEntry(value, key));
       }
       return;
     }
     if (value === undefined) return;
     const text = typeof value === "number" || typeof value === "bigint" ? String(value) : JSON.stringify(value);
     const telling = typeof value !== "object" && typeof value !== "boolean";
-    const hide = telling && (secret || (typeof value === "string" && isPrivateText(value)));
+    const hide = telling && (secret || (typeof value === "string" && isPrivateText(value, name)));
     fields[path || "."] = hide ? HIDDEN + hash(text) : text;
   };
-  walk(config, "", false);
+  walk(config, "", "", false);
   return fields;
 }
 

@@ -85,8 +85,22 @@ test.each([
   { apiKeys: [SECRET] },
   { apiKeys: { [`sk-${SECRET}`]: "billing" } },
   { tokens: { prod: SECRET } },
+  { tenant: SECRET },
+  { model: { license: SECRET } },
+  { env: [{ name: "DB", value: SECRET }] },
+  { args: ["-p", SECRET] },
+  { url: `wss://app:${SECRET}@voice.example` },
 ])("the secret in %j is hidden", (config) => {
   expect(JSON.stringify(fieldsIn(config, "key"))).not.toContain(SECRET);
+});
+
+test.each([
+  [{ tts: { fallbackModel: "small-2" } }, "small-2"],
+  [{ env: [{ name: "TTS_VOICE", value: "marin" }] }, "marin"],
+  [{ args: ["--model", "small-2"] }, "small-2"],
+  [{ stepTime: "4ms" }, "4ms"],
+])("the setting in %j is shown", (config, text) => {
+  expect(Object.values(fieldsIn(config, "key"))).toContain(JSON.stringify(text));
 });
 
 test("counts of tokens are shown, and ignored fields cover what is below them", () => {
