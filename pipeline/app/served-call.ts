@@ -43,8 +43,10 @@ export class ServedCall {
   readonly #warmedTools = new Map<string, Promise<void>>();
   readonly #jobs = new Map<string, Job>();
   readonly #clientCalls = new Map<string, (output: string) => void>();
-  /** Unless the client rewrites it, only appended to or cut by half, so that prompts share their prefix. */
+  /** Between rewrites and summaries, only appended to or cut by half, so that prompts share their prefix. */
   #history: Message[];
+  #summary: string | undefined;
+  #rewrites = 0;
   #prefilling: AbortController | undefined;
   #state: Json | undefined;
 
@@ -83,15 +85,12 @@ export class ServedCall {
         return this.#append(request.message);
       case "rewrite":
         this.#turns.flush();
-        this.#history = request.history;
-        this.#host.emit({ type: "rewritten", history: request.history });
-        return this.#warm();
+        this.#rewrites++;
+        return this.#rewrite(request.history);
       case "delegate":
         return void this.#run(request.id, (job) => this.#delegate(request, job));
       case "summarise":
-        return void this.#run(request.id, ({ abort }) =>
-          this.#model.summarise(request.messages, request.maxChars, abort.signal),
-        );
+        return void this.#run(request.id, ({ abort }) => this.#summarise(request, abort.signal));
       case "confirm":
         return this.#jobs.get(request.id)?.confirm?.();
       case "cancel":
@@ -129,6 +128,28 @@ export class ServedCall {
     const grown = [...this.#history, message];
     this.#history = withinSize(grown, this.#host.settings.delegation.maxContextChars);
     if (this.#history !== grown) this.#warm();
+  }
+
+  #rewrite(history: Message[]): void {
+    this.#history = withinSize(history, this.#host.settings.delegation.maxContextChars);
+    this.#host.emit({ type: "rewritten", history: this.#history });
+    this.#warm();
+  }
+
+  /** The summary heads the delegate's prompt too, where it outlasts the speech that it stands for. */
+  async #summarise(
+    { messages, maxChars }: Extract<CallRequest, { type: "summarise" }>,
+    signal: AbortSignal,
+  ): Promise<string> {
+    const rewrites = this.#rewrites;
+    const summary = await this.#model.summarise(messages, maxChars, signal);
+    // It may hold a message that the client has deleted meanwhile.
+    if (rewrites !== this.#rewrites || signal.aborted) return summary;
+    const replaced = new Set([this.#summary, ...messages.map(({ text }) => text)]);
+    const rest = this.#history.filter(({ role, text }) => role !== "system" || !replaced.has(text));
+    this.#summary = summary;
+    this.#rewrite([{ role: "system", text: summary }, ...rest]);
+    return summary;
   }
 
   #warm(): void {

@@ -108,3 +108,30 @@ test("a model that never answers fails the delegation at its timeout", async () 
     reason: expect.stringContaining("too long"),
   });
 });
+
+test("a compaction's summary reaches the delegate, and outlasts the speech that it stands for", async () => {
+  const summaries = ["The caller is Ada.", "The caller is Ada, of Leeds."];
+  const model = await worker(({ tools }) => ({ text: tools ? "Fine." : summaries.shift()! }));
+  const { call, ask } = openCall(await appOn([model], { warm: false, maxContextChars: 1000 }));
+  const said = { role: "user" as const, text: "I am Ada." };
+  call.note(said);
+  const first = await call.summarise([said], 100);
+  await call.summarise([{ role: "system", text: first! }], 100);
+  for (let count = 0; count < 20; count++) call.note({ role: "user", text: "So. ".repeat(25) });
+  await ask("who am i");
+  const prompt = model.requests.at(-1)!.body.messages.map(({ content }: any) => content);
+  expect(prompt.filter((text: string) => text.includes("Ada"))).toEqual(["The caller is Ada, of Leeds."]);
+});
+
+test("a summary of a message that the client has since deleted does not reach the delegate", async () => {
+  const model = await worker(({ tools }) => ({ text: tools ? "Fine." : "The code is 1234." }), {
+    prefillMsPerToken: 0,
+    inferenceMs: 200,
+  });
+  const { call, ask } = openCall(await appOn([model], { warm: false }));
+  const summarised = call.summarise([{ role: "user", text: "The code is 1234." }], 100);
+  call.rewrite([]);
+  await summarised;
+  await ask("what is the code");
+  expect(JSON.stringify(model.requests.at(-1)!.body.messages)).not.toContain("1234");
+});
