@@ -1,6 +1,7 @@
 // Reads a file of settings: the environment filled in, a schema checked, and paths made absolute.
 import { dirname, resolve } from "node:path";
 import type { z } from "zod";
+import { InputError } from "../../media/errors.ts";
 import { isObject } from "../../media/json.ts";
 import { problemsOf, wording } from "./problems.ts";
 import { formatPath, interpolate, Source, type Path, type Problem } from "./source.ts";
@@ -14,6 +15,16 @@ export interface LoadOptions {
 
 export function loadFile<Settings>(file: string, schema: z.ZodType<Settings>): Settings {
   return resolvePaths(readSettings(file, schema), dirname(file));
+}
+
+/** For settings made in code. A complaint names the key. */
+export function checkSettings<Settings>(schema: z.ZodType<Settings>, given: unknown): Settings {
+  const { data, error } = schema.safeParse(given, { error: wording });
+  if (!error) return data;
+  const lines = problemsOf(error.issues, schema, given).map(
+    ({ path, text }) => `${formatPath(path) || "settings"}: ${text}`,
+  );
+  throw new InputError("config_invalid", lines.join("\n"));
 }
 
 /** Leaves paths as they were written. */

@@ -1,7 +1,8 @@
 // Loads the config of `serve`.
 import { dirname } from "node:path";
+import type { z } from "zod";
 import { dialectOf } from "../../media/dialects/registry.ts";
-import { readSettings, resolvePaths, type LoadOptions } from "./file.ts";
+import { checkSettings, readSettings, resolvePaths, type LoadOptions } from "./file.ts";
 import { configHash } from "./hash.ts";
 import { configSchema, type Settings } from "./schema.ts";
 
@@ -16,8 +17,8 @@ export function loadConfig(file: string, options?: LoadOptions): Config {
 }
 
 /** A config made in code, as the demo's is. Paths are relative to the working folder. */
-export function makeConfig(input: unknown): Config {
-  return finish(configSchema.parse(input), ".");
+export function makeConfig(input: z.input<typeof configSchema>): Config {
+  return finish(checkSettings(configSchema, input), ".");
 }
 
 function finish(settings: Settings, folder: string): Config {
