@@ -24,7 +24,7 @@ export interface Utterance {
 /** Shorter sounds are clicks and knocks. */
 const MIN_UTTERANCE_MS = 100;
 /** A backend needs this much silence to hear that speech has ended. */
-const TAIL_MS = 500;
+export const TAIL_MS = 500;
 /** Only an upload far faster than real time holds more, and nobody can have answered the oldest of those. */
 const MAX_UTTERANCES = 32;
 

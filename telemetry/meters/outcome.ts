@@ -1,7 +1,7 @@
 // How one leg met the end of one utterance.
 import type { HeardSpeech } from "../../media/audio/player.ts";
 import { LEG_ENDS, type TurnResult } from "../records.ts";
-import type { Utterance } from "./caller.ts";
+import { TAIL_MS, type Utterance } from "./caller.ts";
 import type { SessionContext } from "./context.ts";
 import type { LegMeter } from "./leg.ts";
 
@@ -36,7 +36,12 @@ export function outcomeOf(leg: LegMeter, utterance: Utterance, untilMs: number, 
   const stoppedMs = leg.closingMs ?? leg.ended?.atMs ?? Infinity;
   const waitedUntilMs = reply?.arrivedMs ?? Math.min(untilMs, stoppedMs);
   const cutShort = !reply && stoppedMs < untilMs && leg.ended && LEG_ENDS[leg.ended.end] === "router";
-  if (cutShort || context.laggedDuring(utterance.endMs, waitedUntilMs)) return { outcome: "spoiled" };
+  // A stall matters while the backend listens for the turn's end, and when its reply is read. Voiding for one at any
+  // time in between would hit long waits most often, and make a slow leg look fast.
+  const lagged =
+    context.laggedDuring(utterance.endMs, utterance.endMs + TAIL_MS) ||
+    context.laggedDuring(waitedUntilMs, waitedUntilMs);
+  if (cutShort || lagged) return { outcome: "spoiled" };
   if (leg.toolTimesMs.some((timeMs) => timeMs >= utterance.startMs && timeMs <= waitedUntilMs)) {
     return { outcome: "tool" };
   }

@@ -152,6 +152,22 @@ describe("turns that are counted apart", () => {
     call.run(8000);
     expect(call.records.turn.map(({ outcome }) => outcome)).toEqual(["answered", "spoiled"]);
   });
+
+  it("loses no more slow turns than fast ones to the router's stalls", () => {
+    const call = metered();
+    const [fast, slow, mute] = ["primary", "slow", "mute"].map((name) => call.leg(name));
+    const turnsMs = Array.from({ length: 60 }, (_, turn) => 7000 * turn);
+    call.says(track(421_000, ...turnsMs.map((atMs) => [atMs + 1000, SPEECH])));
+    for (const atMs of turnsMs) fast.replies(REPLY, atMs + WRITTEN_MS + 300);
+    for (const atMs of turnsMs) slow.replies(REPLY, atMs + WRITTEN_MS + 3000);
+    call.clock.every(3130, (nowMs) => call.session.lagged(nowMs - 45, nowMs), 3130);
+    call.run(421_000);
+    const spoiled = [fast, slow, mute].map(
+      ({ scope }) => call.turns(scope.labels.leg).filter(({ outcome }) => outcome === "spoiled").length,
+    );
+    expect(Math.min(...spoiled)).toBeGreaterThan(5);
+    expect(Math.max(...spoiled) - Math.min(...spoiled)).toBeLessThan(5);
+  });
 });
 
 it("times how long each leg takes to yield", () => {
