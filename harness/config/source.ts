@@ -45,7 +45,8 @@ export class Source {
   constructor(file: string) {
     this.file = file;
     const options = { lineCounter: this.#lines, prettyErrors: false, merge: true, logLevel: "error" } as const;
-    this.#document = parseDocument(readText(file), options);
+    // YAML counts a lone CR as a line end, and the parser does not.
+    this.#document = parseDocument(readText(file).replace(/\r\n?/g, "\n"), options);
   }
 
   /** The whole file as plain data. */

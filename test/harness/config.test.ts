@@ -134,6 +134,7 @@ test("the hash follows meaning: not order, comments, format, defaults or secrets
     value?.constructor === Object ? Object.fromEntries(Object.entries(value).reverse()) : value;
   expect(load(JSON.stringify(parse(EXAMPLE), reversed, "\t")).hash).toBe(hash);
   expect(load(`\ufeff${EXAMPLE.replaceAll("\n", "\r\n")}`).hash).toBe(hash);
+  expect(load(EXAMPLE.replaceAll("\n", "\r")).hash).toBe(hash);
   expect(load(EXAMPLE.replace("path: /", "")).hash).toBe(hash);
   expect(load(EXAMPLE, { CANDIDATE_KEY: "other" }).hash).toBe(hash);
   expect(load(EXAMPLE.replace("/sessions", "/sessions?key=abc")).hash).toBe(hash);
