@@ -1,6 +1,6 @@
 // The port that callers connect to: finds each request's route, and passes plain HTTP to the primary.
 import { once } from "node:events";
-import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
+import { createServer, IncomingMessage, type Server, type ServerResponse } from "node:http";
 import { createServer as createSecureServer, Server as SecureServer } from "node:https";
 import type { Socket } from "node:net";
 import type { Address } from "../../media/units.ts";
@@ -20,6 +20,22 @@ type Accept = (routed: Routed & { route: RelayedRoute }, upgrade: Upgrade) => vo
 const CHECK_EVERY_MS = 1000;
 const BODY_TIMEOUT_MS = 300_000;
 
+/**
+ * Node treats any offer of an upgrade as one. Java's client and `curl --http2` offer `h2c` with plain requests, and a
+ * server may ignore that. Node sets `upgrade` from its parser, and then reads it to decide.
+ */
+class CallerMessage extends IncomingMessage {
+  declare private offersUpgrade: boolean;
+
+  get upgrade(): boolean {
+    return this.offersUpgrade && this.headers.upgrade !== "h2c";
+  }
+
+  set upgrade(offered: boolean) {
+    this.offersUpgrade = offered;
+  }
+}
+
 export class Listener {
   readonly entrances: Entrance[] = [];
   readonly #server: Server;
@@ -36,7 +52,11 @@ export class Listener {
     this.#accept = accept;
     const { handshakeTimeout } = config.settings.limits;
     const timeouts = { headersTimeout: Math.ceil(handshakeTimeout), connectionsCheckingInterval: CHECK_EVERY_MS };
-    const options = { ...timeouts, requestTimeout: timeouts.headersTimeout + BODY_TIMEOUT_MS };
+    const options = {
+      ...timeouts,
+      IncomingMessage: CallerMessage,
+      requestTimeout: timeouts.headersTimeout + BODY_TIMEOUT_MS,
+    };
     this.#server = config.certificate
       ? createSecureServer({ ...options, ...config.certificate, handshakeTimeout })
       : createServer(options);

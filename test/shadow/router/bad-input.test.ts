@@ -1,3 +1,5 @@
+import { once } from "node:events";
+import { request } from "node:http";
 import { connect } from "node:net";
 import { text } from "node:stream/consumers";
 import { expect, test } from "vitest";
@@ -101,4 +103,13 @@ test("15 MiB of audio in one message reaches both legs whole, ahead of what foll
   const whole = Buffer.concat([audio, tone(3)]);
   expect(primary.peers[0].audio().equals(whole)).toBe(true);
   expect(shadow.peers[0].sound().equals(whole)).toBe(true);
+});
+
+test("a plain request that offers HTTP/2, as Java's client does, reaches the primary with its body", async () => {
+  const primary = await startBackend(undefined, { request: (message, response) => message.pipe(response) });
+  const { port } = await startMirror({ primary });
+  const headers = { connection: "Upgrade, HTTP2-Settings", upgrade: "h2c", "http2-settings": "" };
+  const sent = request({ host: "127.0.0.1", port, method: "POST", headers, agent: false }).end("an offer");
+  const [response] = await once(sent, "response");
+  expect([response.statusCode, await text(response)]).toEqual([200, "an offer"]);
 });
