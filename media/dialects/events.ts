@@ -150,6 +150,8 @@ export type ServerEvent = { clientEventId?: string } & (
   | { kind: "delegation"; delegationId: string; target: "client" | "server"; atMs?: number }
   /** One run of the server's own delegate. A run that calls tools ends, and `respond` starts the next. */
   | { kind: "delegate_started"; delegationId?: string }
+  /** The delegate has words for the voice model, as opposed to a call of a tool. */
+  | { kind: "delegate_output"; delegationId?: string }
   | { kind: "delegate_done"; delegationId?: string }
   | ({ kind: "usage" } & Usage)
   /** `code` is a short token, safe as a label. `message` may quote content. `quota` covers rate limits too. */

@@ -104,6 +104,7 @@ export function agentStep(event: ServerEvent, withContent: boolean): ServerEvent
     case "reply_done":
     case "delegation":
     case "delegate_started":
+    case "delegate_output":
     case "delegate_done":
       return { ...event, clientEventId: undefined };
     default:

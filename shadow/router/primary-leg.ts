@@ -108,6 +108,9 @@ export class PrimaryLeg {
       const call = this.#toolCalls.takeFirst(({ callId }) => callId === event.callId);
       if (call) this.#meter.toolAnswered(call.name, false, readMs);
     } else if (event.kind === "context" && event.delegationId) {
+      // It sets the turn apart, as the copy of this answer does on a shadow.
+      const call = this.#toolCalls.takeFirst(({ callId }) => callId === event.delegationId);
+      if (call) this.#meter.toolAnswered(call.name, false, readMs);
       this.#meter.delegationAnswered(readMs);
     } else if (event.kind === "heard") {
       this.audio("primary", event.audio, this.#outputFormat, readMs, undefined);
@@ -131,6 +134,8 @@ export class PrimaryLeg {
       this.#meter.caughtUp(readMs);
     } else if (event.kind === "tool_call") {
       this.#toolCalls.add({ callId: event.callId, name: event.name });
+    } else if (event.kind === "delegation" && event.target === "client") {
+      this.#toolCalls.add({ callId: event.delegationId, name: "delegation" });
     } else if (event.kind === "error") {
       this.refusedForQuota ||= event.quota && !this.#ready;
     }

@@ -12,7 +12,7 @@ export function meterServerEvent(meter: LegMeter, event: ServerEvent, nowMs: num
       return meter.toolCall(event.name, nowMs);
     case "delegation":
       return meter.delegated(nowMs);
-    case "delegate_done":
+    case "delegate_output":
       return meter.delegationAnswered(nowMs);
     case "error":
       return meter.error(event.code, nowMs);

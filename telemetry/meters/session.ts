@@ -16,8 +16,8 @@ export class SessionMeter {
   readonly #legs: LegMeter[] = [];
   readonly #turns: TurnMeter;
   readonly #evidence: Evidence[] = [];
-  #labels: SessionLabels;
-  #callHash: string;
+  readonly #labels: SessionLabels;
+  readonly #callHash: string;
   #ended = false;
 
   constructor(options: SessionOptions) {
@@ -25,13 +25,6 @@ export class SessionMeter {
     this.#turns = new TurnMeter(this.#context, this.#caller, this.#legs);
     this.#labels = options.labels;
     this.#callHash = options.callHash;
-  }
-
-  /** For labels that come in a start message. They apply to all that has not gone to the sink yet. */
-  relabel(labels: SessionLabels, callHash: string): void {
-    this.#labels = labels;
-    this.#callHash = callHash;
-    for (const { scope } of this.#legs) scope.labels = { ...scope.labels, ...labels };
   }
 
   /** The first leg is the primary. */

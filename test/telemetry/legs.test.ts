@@ -1,8 +1,10 @@
 import { expect, it } from "vitest";
 import { PCM_16K, silence } from "../../media/audio/format.ts";
+import { live } from "../../media/dialects/openai/live.ts";
+import { meterServerEvent } from "../../telemetry/meters/server-events.ts";
 import { meterSettings } from "../../telemetry/meters/settings.ts";
 import { BAND_MS } from "../../telemetry/records.ts";
-import { LABELS, metered, track } from "../support/metered.ts";
+import { metered, track } from "../support/metered.ts";
 import { toBytes, tone } from "../support/sounds.ts";
 
 const OPTIONS = { protocol: "raw", continuous: true, step: "s1" };
@@ -17,7 +19,6 @@ it("records setup, teardown and the end of a leg and its session, once", () => {
   leg.engine("e3", "header");
   leg.engine("127.0.0.1:9001", "address");
   leg.caughtUp(110);
-  session.relabel({ ...LABELS, region: "ap" }, "hash");
   leg.closing(900);
   leg.closing(920);
   leg.end("closed", 1000, 930);
@@ -27,7 +28,7 @@ it("records setup, teardown and the end of a leg and its session, once", () => {
   expect(records.event).toMatchObject([{ kind: "open", ageMs: 10 }]);
   expect(records.leg).toMatchObject([
     {
-      labels: { leg: "primary", engine: "e3", region: "ap", step: "s1" },
+      labels: { leg: "primary", engine: "e3", region: "eu", step: "s1" },
       setupParts: { connect: 5, upgrade: 30, catchup: 65 },
       setupMs: 100,
       teardownMs: 30,
@@ -36,7 +37,7 @@ it("records setup, teardown and the end of a leg and its session, once", () => {
       code: 1000,
     },
   ]);
-  expect(records.session).toMatchObject([{ durationMs: 950, callHash: "hash", shadows: [] }]);
+  expect(records.session).toMatchObject([{ durationMs: 950, shadows: [] }]);
   expect(records.evidence).toMatchObject([
     { band: 0, primary: { engineOrigin: "header", setupMs: 100, end: "closed" } },
   ]);
@@ -145,4 +146,17 @@ it("refuses settings without a unit or out of range", () => {
     unansweredAfter: 2000,
   });
   for (const playerBuffer of [60, "1m"]) expect(meterSettings.safeParse({ playerBuffer }).success).toBe(false);
+});
+
+it("times a delegation to the delegate's first words, past a run that only calls a tool", () => {
+  const call = metered();
+  const leg = call.leg("primary");
+  const run = (type) => ({ type: "response.event", delegation_id: "item_1", event: { type: `response.${type}` } });
+  const messages = [
+    { type: "session.delegation.created", delegation: { id: "item_1", target: "responses" } },
+    ...["created", "completed", "created", "output_text.delta", "output_text.delta", "completed"].map(run),
+  ];
+  messages.forEach((message, step) => meterServerEvent(leg, live.decodeServer(message)[0], 100 * step));
+  call.run(1000);
+  expect(eventsOf(call).slice(1)).toEqual([["delegation", "", 1, 400]]);
 });

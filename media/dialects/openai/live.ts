@@ -67,6 +67,8 @@ function readDelegateEvent(event: JsonObject, delegationId: string | undefined):
   switch (event.type) {
     case "response.created":
       return { kind: "delegate_started", delegationId };
+    case "response.output_text.delta":
+      return { kind: "delegate_output", delegationId };
     case "response.completed":
     case "response.incomplete":
     case "response.failed":

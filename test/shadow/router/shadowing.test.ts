@@ -141,3 +141,18 @@ test("an overloaded router sheds shadows, keeps calls, and marks the frames that
   const { values, count } = records.frames.find(({ direction }) => direction === "in");
   expect(values[(count - 1) * FRAME_COLUMNS.in.length + 1] & FRAME_FLAGS.spoiled).toBeTruthy();
 });
+
+test("the application's answer to a delegation is a tool result on both legs, so neither's turn alone is set apart", async () => {
+  const delegating = (id) => (peer) => {
+    speakLive(peer);
+    const delegation = { id, target: "client" };
+    peer.socket.once("message", () => peer.send({ type: "session.delegation.created", delegation }));
+  };
+  const [primary, shadow] = [await startBackend(delegating("item_p")), await startBackend(delegating("item_s"))];
+  const { url, records } = await startMirror({ primary, shadow });
+  const caller = await liveCall(url);
+  await eventually(() => expect(caller.messages).toHaveLength(2));
+  caller.send({ type: "session.commentary.append", content: "Sunny", delegation_id: "item_p" });
+  const answered = () => records.event.filter(({ kind }) => kind === "tool_result").map(({ labels }) => labels.leg);
+  await eventually(() => expect(answered().sort()).toEqual(["next", "primary"]));
+});
