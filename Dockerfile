@@ -10,7 +10,8 @@ COPY --from=build /opt/understudy/package.json ./
 COPY --from=build /opt/understudy/node_modules node_modules
 COPY --from=build /opt/understudy/dist dist
 COPY --from=build /opt/understudy/load/scenarios load/scenarios
-RUN chmod +x dist/harness/cli.js && ln -s /opt/understudy/dist/harness/cli.js /usr/local/bin/understudy \
+COPY --from=build /opt/understudy/load/k6 load/k6
+RUN ln -s /opt/understudy/dist/harness/cli.js /usr/local/bin/understudy \
   && install -d -o node -g node /var/lib/understudy
 
 USER 1000:1000
