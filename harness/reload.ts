@@ -6,7 +6,7 @@ import type { Outcome } from "../shadow/launch/controller.ts";
 import { loadConfig, type Config } from "./config/load.ts";
 import { Source } from "./config/source.ts";
 
-const FIXED_AT_START = ["listen", "admin", "data", "workers", "store", "logLevel"] as const;
+const FIXED_AT_START = ["listen", "webrtc", "admin", "data", "workers", "store", "logLevel"] as const;
 
 export class LiveConfig {
   current: Config;

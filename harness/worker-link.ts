@@ -4,6 +4,7 @@ import type { EngineEcho } from "../shadow/router/echoes.ts";
 import type { RouterStatus } from "../shadow/router/router.ts";
 import type { Policy } from "../shadow/policy.ts";
 import type { RtpRequest, SidebandRequest } from "../shadow/taps/description.ts";
+import type { Place } from "../shadow/webrtc/entrance.ts";
 import type { Address } from "../media/units.ts";
 import type { MetricsDelta } from "../telemetry/metrics/collector.ts";
 import type { Batch } from "../telemetry/store/batch.ts";
@@ -16,6 +17,8 @@ export interface WorkerStart {
   logLevel: string;
   /** Holds the id of the main process that owns the port. */
   ownerFile: string;
+  /** Present if the config has `webrtc`. `inherited`: workers that outlived a crash may still hold the UDP ports. */
+  webrtc?: Place & { inherited: boolean };
 }
 
 /** An `InputError` would lose its code on the way between processes. */

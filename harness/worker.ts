@@ -6,11 +6,11 @@ import { performance } from "node:perf_hooks";
 import { setTimeout as sleep } from "node:timers/promises";
 import { createBirpc } from "birpc";
 import { systemClock } from "../media/clock.ts";
-import { InputError } from "../media/errors.ts";
+import { InputError, messageOf } from "../media/errors.ts";
 import type { Places } from "../shadow/router/context.ts";
 import { Router } from "../shadow/router/router.ts";
 import { Taps } from "../shadow/taps/taps.ts";
-import { createLogger } from "../telemetry/log.ts";
+import { createLogger, type Logger } from "../telemetry/log.ts";
 import { Collector } from "../telemetry/metrics/collector.ts";
 import type { RecordSink } from "../telemetry/records.ts";
 import { Batcher } from "../telemetry/store/batch.ts";
@@ -19,6 +19,7 @@ import type { MainCalls, Refusable, WorkerCalls, WorkerStart } from "./worker-li
 
 const REPORT_EVERY_MS = 500;
 const CLAIM_WAIT_MS = 1000;
+const PORT_RETRY_MS = 1000;
 /** How long a worker without a main process takes new calls, which gives a supervisor time to start another. */
 const ORPHAN_MS = 60_000;
 
@@ -102,12 +103,25 @@ async function outliveMain(ownerFile: string, owner: string): Promise<void> {
   process.exit();
 }
 
-async function start({ config, policy, address, logLevel, ownerFile }: WorkerStart): Promise<void> {
+/** A worker that outlived a crash keeps its UDP port until its calls end, and this one serves meanwhile without it. */
+async function openWebRtc(place: Required<WorkerStart>["webrtc"], log: Logger): Promise<void> {
+  const { WebRtcEntrance } = await import("../shadow/webrtc/entrance.ts");
+  const entrance = router.addEntrance((host) => new WebRtcEntrance(host, place));
+  const retry = (): unknown => systemClock.after(PORT_RETRY_MS, () => void entrance.open().catch(retry));
+  await entrance.open().catch((error: unknown) => {
+    if (!place.inherited || !messageOf(error).includes("EADDRINUSE")) throw error;
+    log.warn({ cause: messageOf(error) }, "WebRTC calls are not shadowed until the UDP port is free");
+    retry();
+  });
+}
+
+async function start({ config, policy, address, logLevel, ownerFile, webrtc }: WorkerStart): Promise<void> {
   const log = createLogger("worker", logLevel);
   const owner = String(process.ppid);
   router = new Router(config, { clock: systemClock, log, sink, metrics, places, tracing, utilization });
   taps = router.addEntrance((host) => new Taps(host));
   router.setPolicy(policy);
+  if (webrtc) await openWebRtc(webrtc, log);
   await router.listen(address);
   systemClock.every(REPORT_EVERY_MS, () => void report());
   // Without this mark, node:cluster ends a worker as soon as its main process is gone.

@@ -1,5 +1,6 @@
 // The pool of media workers: starts and replaces them, gives them config and policy, and takes in their records.
-import { rmSync } from "node:fs";
+import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { InputError, messageOf } from "../media/errors.ts";
@@ -46,6 +47,7 @@ export class Workers {
   draining = false;
   readonly #options: WorkersOptions;
   readonly #ownerFile: string;
+  readonly #webrtc: { folder: string; inherited: boolean } | undefined;
   readonly #all = new Set<WorkerProcess>();
   /** Those that have been given their config and policy. */
   readonly #started = new Set<WorkerProcess>();
@@ -57,9 +59,10 @@ export class Workers {
 
   static async start(options: WorkersOptions): Promise<Workers> {
     const ownerFile = join(options.folder, "listener.pid");
-    const workers = new Workers(options, await claimPort(options.settings.listen, ownerFile), ownerFile);
+    const inherited = existsSync(ownerFile);
+    const workers = new Workers(options, await claimPort(options.settings.listen, ownerFile), ownerFile, inherited);
     try {
-      await Promise.all(Array.from({ length: options.count }, () => workers.#add()));
+      await Promise.all(Array.from({ length: options.count }, (_, index) => workers.#add(index)));
     } catch (cause) {
       for (const worker of workers.#all) worker.kill();
       await workers.close();
@@ -69,11 +72,13 @@ export class Workers {
     return workers;
   }
 
-  private constructor(options: WorkersOptions, address: Address, ownerFile: string) {
+  private constructor(options: WorkersOptions, address: Address, ownerFile: string, inherited: boolean) {
     const { settings, meters, configHash, callKey } = options;
     this.address = address;
     this.#options = options;
     this.#ownerFile = ownerFile;
+    // Not in the data folder, whose path may be too long for a socket's.
+    this.#webrtc = settings.webrtc && { folder: mkdtempSync(join(tmpdir(), "understudy-")), inherited };
     this.#config = { settings, meters, configHash, callKey, data: options.folder };
     this.#policy = options.policy;
   }
@@ -140,6 +145,7 @@ export class Workers {
     for (const worker of this.#all) worker.kill();
     await Promise.all([...this.#all].map(({ exited }) => exited));
     rmSync(this.#ownerFile, { force: true });
+    if (this.#webrtc) rmSync(this.#webrtc.folder, { recursive: true, force: true });
   }
 
   async #ending(call: (worker: WorkerProcess) => Promise<number>): Promise<Ended> {
@@ -156,7 +162,8 @@ export class Workers {
     return [...answers];
   }
 
-  async #add(): Promise<void> {
+  /** A replacement has the index, and so the UDP port, of the worker that it replaces. */
+  async #add(index: number): Promise<void> {
     const { logLevel, onBatch, onMetrics, onSpans } = this.#options;
     const hold = (shadow: string, change: number): void => {
       const held = (worker.places.get(shadow) ?? 0) + change;
@@ -177,18 +184,20 @@ export class Workers {
       release: (shadow) => hold(shadow, -1),
     });
     this.#all.add(worker);
-    void worker.exited.then(() => this.#exited(worker));
+    void worker.exited.then(() => this.#exited(worker, index));
     await worker.loaded;
     const { address } = this;
     const start = { config: this.#config, policy: this.#policy, address, logLevel, ownerFile: this.#ownerFile };
     if (this.#all.has(worker)) this.#started.add(worker);
-    await worker.calls.start(start).catch((error: unknown) => {
-      worker.kill();
-      throw error;
-    });
+    await worker.calls
+      .start({ ...start, webrtc: this.#webrtc && { ...this.#webrtc, worker: index } })
+      .catch((error: unknown) => {
+        worker.kill();
+        throw error;
+      });
   }
 
-  async #exited(worker: WorkerProcess): Promise<void> {
+  async #exited(worker: WorkerProcess, index: number): Promise<void> {
     const { log, onExit } = this.#options;
     this.#all.delete(worker);
     this.#started.delete(worker);
@@ -196,6 +205,7 @@ export class Workers {
     if (this.#state !== "serving") return;
     log.error({ worker: worker.pid }, "a media worker ended, and its calls with it; starting another");
     await sleep(REPLACE_AFTER_MS);
-    if (this.#state === "serving") await this.#add().catch((err) => log.error({ err }, "a media worker did not start"));
+    if (this.#state === "serving")
+      await this.#add(index).catch((err) => log.error({ err }, "a media worker did not start"));
   }
 }

@@ -22,7 +22,9 @@ const TICKS_PER_METER_TICK = 50;
 
 export interface CallOptions {
   connect: Connect;
-  dialling: Omit<Dialling, "encoder">;
+  dialling: Omit<Dialling, "encoder" | "format">;
+  /** Audio travels as RTP, where loss keeps output frames from being paired with input frames. */
+  overRtp: boolean;
   script: Script;
   meter: SessionMeter;
   tally: Tally;
@@ -43,6 +45,8 @@ export class Call implements Listener {
   readonly #options: CallOptions;
   readonly #dialling: Dialling;
   readonly #client: DialectClient;
+  /** The target sends a frame for each that it gets, and all of them arrive. */
+  readonly #paired: boolean;
   readonly #toolNames = new Map<string, string>();
   #state: "connecting" | "starting" | "talking" | "draining" | "closing" | "ended" = "connecting";
   /** The frame clock while talking; otherwise the deadline of the present state. */
@@ -55,15 +59,16 @@ export class Call implements Listener {
 
   constructor(options: CallOptions) {
     const { dialect, clock } = options.dialling;
-    const { name: protocol, continuous } = dialect;
+    const protocol = dialect.name;
+    const continuous = (this.#paired = dialect.continuous && !options.overRtp);
     this.#options = options;
     this.#client = new DialectClient(dialect, clock, {
       send: (payload, binary) => this.connection.send(payload, clock.now(), binary),
-      audio: (bytes, format, atMs) => this.#hear(bytes, format, atMs),
+      audio: (bytes, format, atMs) => this.heard(bytes, format, atMs),
       event: (event, atMs) => this.#handle(event, atMs),
       timing: (event) => this.leg.timing(event),
     });
-    this.#dialling = { ...options.dialling, encoder: this.#client.encoder };
+    this.#dialling = { ...options.dialling, encoder: this.#client.encoder, format: options.script.format };
     this.leg = options.meter.leg(PRIMARY, { protocol, continuous, step: options.runId }, clock.now());
     const failure: Failure = { end: "setup_timeout", cause: `not ready within ${SETUP_TIMEOUT_MS / 1000} s` };
     this.#setDeadline(SETUP_TIMEOUT_MS, () => this.fail(failure));
@@ -76,7 +81,7 @@ export class Call implements Listener {
 
   opened(nowMs: number): void {
     this.#state = "starting";
-    this.leg.setupPart("upgrade", nowMs);
+    if (!this.#options.overRtp) this.leg.setupPart("upgrade", nowMs);
     if (this.#dialling.dialect.speaksFirst === "client") this.#start();
     if (!this.#options.leavesInSetup) return;
     this.#options.tally.act("left_during_setup");
@@ -138,7 +143,7 @@ export class Call implements Listener {
     }
   };
 
-  #hear(audio: Uint8Array, format: AudioFormat, arrivedMs: number): void {
+  heard(audio: Uint8Array, format: AudioFormat, arrivedMs: number): void {
     this.leg.received(audio, format, arrivedMs, undefined);
     this.#heardMs += audio.length / bytesPerMs(format);
     this.#sentWhenHeardMs = this.#sentMs;
@@ -184,7 +189,7 @@ export class Call implements Listener {
   }
 
   #missingFrames(): number | undefined {
-    if (!this.#dialling.dialect.continuous) return undefined;
+    if (!this.#paired) return undefined;
     return Math.max(0, Math.round((this.#sentMs - this.#heardMs) / FRAME_MS));
   }
 

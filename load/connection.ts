@@ -1,4 +1,6 @@
 // A caller's connection, as the small interface that each transport implements.
+import type { IncomingMessage } from "node:http";
+import type { AudioFormat } from "../media/audio/format.ts";
 import type { Clock } from "../media/clock.ts";
 import type { ClientEvent, Dialect, Encoder } from "../media/dialects/dialect.ts";
 import type { Random } from "../media/random.ts";
@@ -34,6 +36,8 @@ export interface Listener {
   opened(nowMs: number): void;
   /** One message, in a buffer that is reused once this returns. */
   received(message: Message, arrivedMs: number): void;
+  /** Audio that came outside the messages. */
+  heard(audio: Uint8Array, format: AudioFormat, arrivedMs: number): void;
   closed(code: number): void;
   fail(failure: Failure): void;
 }
@@ -44,9 +48,22 @@ export interface Dialling {
   dialect: Dialect;
   /** The call's own, for a transport that carries audio in messages. */
   encoder: Encoder<ClientEvent>;
+  /** Of the audio that the call sends. */
+  format: AudioFormat;
   network: Network | undefined;
   clock: Clock;
   random: Random;
 }
 
 export type Connect = (listener: Listener, dialling: Dialling) => Connection;
+
+const MAX_ENGINE_LENGTH = 64;
+
+export function engineNamedIn({ headers }: IncomingMessage, leg: LegMeter): void {
+  const engine = headers["x-engine-id"];
+  if (typeof engine === "string") leg.engine(engine.slice(0, MAX_ENGINE_LENGTH), "header");
+}
+
+export function refusedWith(code: number | undefined): Failure {
+  return { end: code === 429 ? "quota" : "refused", cause: `refused with HTTP status ${code}`, code };
+}

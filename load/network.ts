@@ -1,4 +1,4 @@
-// A network simulated in user space: delay, jitter, bursts of loss and stalls, with order kept as TCP keeps it.
+// A network simulated in user space: delay, jitter, bursts of loss and stalls, as TCP or as UDP meets them.
 import { z } from "zod";
 import type { Clock, Timer } from "../media/clock.ts";
 import type { Random } from "../media/random.ts";
@@ -112,6 +112,16 @@ export class Path {
       close() {
         for (const { timer } of onTheWay.splice(0)) timer.cancel();
       },
+    };
+  }
+
+  /** One direction for packets that are not sent again: a lost one never comes, and one may overtake another. */
+  datagrams<Item>(deliver: (item: Item, dueMs: number) => void): (item: Item, sentMs: number) => void {
+    const { roundTripMs, jitterMs } = this.#network;
+    const isLost = this.#losses();
+    return (item, sentMs) => {
+      if (isLost() || this.#afterStall(sentMs) > sentMs) return;
+      this.#clock.at(sentMs + roundTripMs / 2 + exponential(jitterMs, this.#random), (dueMs) => deliver(item, dueMs));
     };
   }
 

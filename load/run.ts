@@ -1,4 +1,5 @@
 // Plays a scenario, or one part of it, on this thread, and sums up what the callers heard.
+import { loadTransport } from "../media/calls/outgoing-call.ts";
 import { type Clock, systemClock, type Timer } from "../media/clock.ts";
 import { dialectOf } from "../media/dialects/registry.ts";
 import { meterSettings } from "../telemetry/meters/settings.ts";
@@ -14,6 +15,7 @@ import { authoriser } from "./token.ts";
 import { addTotals, type LoadSummary, noTotals, summarise, type Totals } from "./totals.ts";
 import { prepareRepertoire, type Repertoire } from "./utterances.ts";
 import { type Setting, Visit } from "./visit.ts";
+import { connectWebRtc } from "./webrtc.ts";
 import { connectWebSocket } from "./websocket.ts";
 
 /** A seat whose call failed stays empty for this long, so that a broken target is not hammered. */
@@ -178,7 +180,9 @@ class Run {
 
 /** Resolves once every call has ended. It ends early if the target fails every caller before it has served any. */
 export async function runLoad(settings: LoadSettings, options: LoadOptions = {}): Promise<LoadSummary> {
-  const { clock = systemClock, connect = connectWebSocket, runId = "", sink } = options;
+  const overRtp = settings.transport === "webrtc";
+  const { clock = systemClock, connect = overRtp ? connectWebRtc : connectWebSocket, runId = "", sink } = options;
+  if (overRtp) await loadTransport();
   const { speed } = settings;
   const dialect = dialectOf(settings.protocol);
   const repertoire = options.repertoire ?? prepareRepertoire(dialect, settings.audio);

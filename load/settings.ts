@@ -1,5 +1,6 @@
 // A scenario: the target, how callers arrive, who they are, and what counts as good. See docs/scenarios.md.
 import { z } from "zod";
+import { formOf, NO_FORM, TRANSPORTS } from "../media/calls/forms.ts";
 import type { SessionSettings } from "../media/dialects/dialect.ts";
 import { protocolSettings } from "../media/dialects/registry.ts";
 import { duration, percent } from "../media/units.ts";
@@ -60,6 +61,7 @@ export const loadSettings = z
   .strictObject({
     url: url.describe("The target, here or as --url. Without a path, the protocol's usual path is used."),
     protocol: protocolSettings.describe("The voice protocol, here or as --protocol, such as openai-realtime."),
+    transport: z.enum(TRANSPORTS).default("websocket").describe("With `webrtc`, offers are posted to the same URL."),
     headers: headerSettings.default({}).describe("Sent with every connection."),
     token: tokenSettings.optional().describe("Fetches a token for each connection."),
     session: session.prefault({}).describe("The settings that each session starts with."),
@@ -88,7 +90,11 @@ export const loadSettings = z
     seed: z.int("expected a whole number").default(1).describe("Repeats arrivals, callers and networks."),
     thresholds: thresholdSettings.prefault({}).describe("What the run must meet to pass."),
   })
-  .superRefine(({ regions, networks, arrivals: open, sessionLength }, context) => {
+  .superRefine(({ regions, networks, arrivals: open, sessionLength, transport, protocol, speed }, context) => {
+    if (transport === "webrtc" && (typeof protocol !== "string" || !formOf(protocol) || speed > 1)) {
+      const message = speed > 1 ? "RTP runs in real time. Use websocket, or a speed of 1" : `${NO_FORM}. Use websocket`;
+      context.addIssue({ code: "custom", path: ["transport"], message });
+    }
     const known = [...Object.keys(REGIONS), ...Object.keys(networks)];
     if (namesIn(regions).some((name) => !known.includes(name))) {
       const message = `expected names from ${known.join(", ")}. A scenario's \`networks\` can add more`;

@@ -127,7 +127,7 @@ export class Visit implements Line {
       site: "",
       region: region ?? "",
       source,
-      transport: "websocket",
+      transport: settings.transport,
       configHash: "",
     };
     const session = this.#known ? mintId() : this.#callId;
@@ -136,6 +136,7 @@ export class Visit implements Line {
     this.#call = new Call({
       connect,
       dialling: { url, headers, dialect, network, clock, random: this.#random },
+      overRtp: settings.transport === "webrtc",
       script: this.#script,
       meter: new SessionMeter({ session, labels, callHash: "", ...start, settings: meters, sink: tally }),
       tally,

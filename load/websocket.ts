@@ -11,13 +11,19 @@ import { type Dial, dial } from "../media/websocket/handshake.ts";
 import { isOwnPong, Pinger } from "../media/websocket/pinger.ts";
 import { FrameScanner } from "../media/websocket/scanner.ts";
 import { Wire } from "../media/websocket/wire.ts";
-import type { Connect, Connection, Dialling, Listener } from "./connection.ts";
+import {
+  type Connect,
+  type Connection,
+  type Dialling,
+  engineNamedIn,
+  type Listener,
+  refusedWith,
+} from "./connection.ts";
 import { type Link, Path } from "./network.ts";
 
 /** A caller never waits for its target, so this is what bounds its memory: about a minute of audio. */
 const MAX_UNSENT_BYTES = 4 * MIB;
 const MAX_MESSAGE_BYTES = 24 * MIB;
-const MAX_ENGINE_LENGTH = 64;
 
 /** Where each audio message is written and masked. */
 let scratch = bytesOf(Buffer.allocUnsafeSlow(16 * 1024));
@@ -103,17 +109,15 @@ class WebSocketConnection implements Connection {
       {
         progress: (part) => listener.leg.setupPart(part, clock.now()),
         opened: (response, socket, head) => this.#open(response, socket, head),
-        refused: ({ statusCode: code }) =>
-          listener.fail({ end: code === 429 ? "quota" : "refused", cause: `refused with HTTP status ${code}`, code }),
+        refused: ({ statusCode }) => listener.fail(refusedWith(statusCode)),
         failed: (cause) => listener.fail({ end: "unreachable", cause: `could not connect (${cause})` }),
       },
     );
   }
 
-  #open({ headers }: IncomingMessage, socket: Socket, head: Buffer): void {
+  #open(response: IncomingMessage, socket: Socket, head: Buffer): void {
     const listener = this.#listener;
-    const engine = headers["x-engine-id"];
-    if (typeof engine === "string") listener.leg.engine(engine.slice(0, MAX_ENGINE_LENGTH), "header");
+    engineNamedIn(response, listener.leg);
     const scanner = new FrameScanner(false, MAX_MESSAGE_BYTES, {
       frames: (bytes, frames, count) => {
         const nowMs = this.#dialling.clock.now();

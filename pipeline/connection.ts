@@ -9,7 +9,9 @@ import { Call } from "./call.ts";
 import { Commands, type Refusal } from "./commands.ts";
 import { Items } from "./items.ts";
 
-export type Wire = Pick<WebSocket, "send" | "close" | "terminate" | "pause" | "resume" | "bufferedAmount">;
+export interface Wire extends Pick<WebSocket, "close" | "terminate" | "pause" | "resume" | "bufferedAmount"> {
+  send(message: Buffer, options: { binary: boolean }): void;
+}
 
 /** A client that leaves this much unread is dropped: about a minute of audio. */
 const MAX_UNSENT_BYTES = 4 << 20;

@@ -6,19 +6,27 @@ import { STATUS_CODES, type IncomingMessage } from "node:http";
 import type { Duplex } from "node:stream";
 import { WebSocketServer, type WebSocket } from "ws";
 import { AVOID_HEADER, readAvoided } from "../media/dialects/avoid-header.ts";
+import type { Dialect } from "../media/dialects/dialect.ts";
 import { DIALECTS } from "../media/dialects/registry.ts";
 import { TIMING_HEADER } from "../media/dialects/timing-event.ts";
 import { messageOf } from "../media/errors.ts";
 import type { Arrival, Backend } from "./backend.ts";
-import { Connection } from "./connection.ts";
+import { Connection, type Wire } from "./connection.ts";
 import type { FaultSet } from "./faults.ts";
 
-const SERVED = [DIALECTS["openai-live"], DIALECTS["openai-realtime"]];
+export const SERVED = [DIALECTS["openai-live"], DIALECTS["openai-realtime"]];
 /** Realtime allows 15 MiB in one append. */
 const MAX_MESSAGE_BYTES = 21 << 20;
 const SESSION_ID = /^sess_[\da-f]{32}$/;
 
-function refuse(socket: Duplex, status: number, code: string, message: string, engine?: string): void {
+interface TurnedAway {
+  status: number;
+  code: string;
+  message: string;
+  engine?: string;
+}
+
+function refuse(socket: Duplex, { status, code, message, engine }: TurnedAway): void {
   const body = JSON.stringify({ error: { code, message } });
   const named = engine ? `x-engine-id: ${engine}\r\n` : "";
   const headers = `${named}connection: close\r\ncontent-type: application/json\r\ncontent-length: ${Buffer.byteLength(body)}`;
@@ -42,41 +50,68 @@ export class Door {
 
   async admit(request: IncomingMessage, socket: Duplex, head: Buffer): Promise<void> {
     socket.on("error", () => socket.destroy());
-    const header = (name: string): string | undefined => request.headers[name]?.toString();
-    const [path = "", query] = (request.url ?? "").split("?");
+    const [path = ""] = (request.url ?? "").split("?");
     // Whatever comes before, such as /v1 or /openai/v1, is the client's base URL.
     const dialect = SERVED.find(({ defaultPath }) => path.endsWith(defaultPath.replace("/v1", "")));
     if (!dialect) {
       const paths = SERVED.map(({ defaultPath, name }) => `${defaultPath} for ${name}`).join(", or ");
-      return refuse(socket, 404, "unknown_path", `Connect to ${paths}.`);
+      return refuse(socket, { status: 404, code: "unknown_path", message: `Connect to ${paths}.` });
     }
+    const arrival = await this.arrive(request, dialect);
+    if (!("seat" in arrival)) return refuse(socket, arrival);
+    if (socket.destroyed) return arrival.seat.release();
+    socket.once("close", arrival.seat.release);
+    this.#engineOf.set(request, arrival.seat.instance.name);
+    this.#sockets.handleUpgrade(request, socket, head, (ws) => this.#attach(ws, arrival));
+  }
 
+  /** Whoever gets an arrival connects it, or releases its seat. */
+  async arrive(request: IncomingMessage, dialect: Dialect): Promise<Arrival | TurnedAway> {
+    const header = (name: string): string | undefined => request.headers[name]?.toString();
+    const [, query] = (request.url ?? "").split("?");
     const shadow = header("x-understudy-shadow") !== undefined;
     const resumed = header("x-understudy-resume") ?? new URLSearchParams(query).get("resume") ?? undefined;
     // A shadow that resumed a call would end it, and read what was said in it.
     const id = resumed === undefined || shadow ? `sess_${randomBytes(16).toString("hex")}` : resumed;
     const saved = id === resumed ? await this.#restore(id) : undefined;
     if (id === resumed && !saved) {
-      return refuse(socket, 404, "unknown_session", "Nothing is saved for this session. Start a new one.");
+      return { status: 404, code: "unknown_session", message: "Nothing is saved for this session. Start a new one." };
     }
-    if (socket.destroyed) return;
 
     const { pool } = this.#backend;
     // A refusal would count against the candidate, so an avoided engine is better than none.
     const seat = pool.place(shadow ? readAvoided(header(AVOID_HEADER)) : []) ?? pool.place();
-    if (!seat) return refuse(socket, 503, "no_engine", "No engine has room. Try again, or raise pool.max.");
+    if (!seat) return { status: 503, code: "no_engine", message: "No engine has room. Try again, or raise pool.max." };
     const region = header("x-client-region") ?? "";
     const status = this.#faults.refusalStatus(seat.instance.name, region);
     if (status !== undefined) {
       seat.release();
-      return refuse(socket, status, "injected_fault", "Refused by an injected fault.", seat.instance.name);
+      return { status, code: "injected_fault", message: "Refused by an injected fault.", engine: seat.instance.name };
     }
-    socket.once("close", seat.release);
-    this.#engineOf.set(request, seat.instance.name);
     const labels = { region, source: header("x-client-source") ?? "", shadow, timing: header(TIMING_HEADER) === "1" };
-    this.#sockets.handleUpgrade(request, socket, head, (ws) =>
-      this.#connect(ws, { id, dialect, seat, saved, ...labels }),
-    );
+    return { id, dialect, seat, saved, ...labels };
+  }
+
+  /** Starts a call on a wire of any kind, whose owner reports its messages and its end. */
+  connect(wire: Wire, arrival: Arrival): Pick<Connection, "receive" | "gone"> {
+    const { id } = arrival;
+    this.#connections.get(id)?.end("replaced");
+    const connection = new Connection(this.#backend, arrival, wire);
+    this.#connections.set(id, connection);
+    return {
+      receive: (message) => {
+        try {
+          connection.receive(message);
+        } catch (error) {
+          this.#backend.log.error({ reason: messageOf(error) }, "a message could not be handled");
+          connection.end("failed");
+        }
+      },
+      gone: () => {
+        connection.gone();
+        if (this.#connections.get(id) === connection) this.#connections.delete(id);
+      },
+    };
   }
 
   /** Resolves once every connection has ended, which each does within its deadline. */
@@ -95,26 +130,12 @@ export class Door {
     return saved && this.#faults.forgetsCalls() ? { state: null, memory: { facts: {}, announcements: [] } } : saved;
   }
 
-  #connect(ws: WebSocket, arrival: Arrival): void {
-    const { id } = arrival;
-    this.#connections.get(id)?.end("replaced");
+  #attach(ws: WebSocket, arrival: Arrival): void {
     const { clock } = this.#backend;
     const [openedMs, close] = [clock.now(), ws.close.bind(ws)];
     ws.close = (...given) => (this.#faults.racesWithClose(clock.now() - openedMs) ? ws.terminate() : close(...given));
-    const connection = new Connection(this.#backend, arrival, ws);
-    this.#connections.set(id, connection);
-    ws.on("message", (message: Buffer) => {
-      try {
-        connection.receive(message);
-      } catch (error) {
-        this.#backend.log.error({ reason: messageOf(error) }, "a message could not be handled");
-        connection.end("failed");
-      }
-    });
+    const { receive, gone } = this.connect(ws, arrival);
+    ws.on("message", receive).on("close", gone);
     ws.on("error", (error) => this.#backend.log.debug({ reason: error.message }, "a client broke the protocol"));
-    ws.on("close", () => {
-      connection.gone();
-      if (this.#connections.get(id) === connection) this.#connections.delete(id);
-    });
   }
 }

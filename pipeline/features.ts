@@ -14,7 +14,7 @@ export const adminSettings = z.strictObject({
     .describe("What this backend is to that router, for kills such as `feature=handoff shadow=next`."),
 });
 
-export type Feature = "delegation" | "compaction" | "handoff";
+export type Feature = "delegation" | "compaction" | "handoff" | "warp" | "instant-connect";
 type Labels = Readonly<Record<string, string | undefined>>;
 
 const POLL_MS = 1000;

@@ -1,13 +1,14 @@
 // Assembles the reference voice backend and starts it listening.
 import { createServer } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
+import { formOf, isSignallingPath } from "../media/calls/forms.ts";
 import { systemClock as clock } from "../media/clock.ts";
-import { InputError } from "../media/errors.ts";
+import { InputError, messageOf } from "../media/errors.ts";
 import type { Logger } from "../telemetry/log.ts";
 import type { App } from "./app/call.ts";
 import { startApp } from "./app/client.ts";
 import { appSettings } from "./app/settings.ts";
-import { Door } from "./door.ts";
+import { Door, SERVED } from "./door.ts";
 import type { StartEngine } from "./engine.ts";
 import { FaultSet, type Fault } from "./faults.ts";
 import { FeatureKills, pollKills } from "./features.ts";
@@ -16,6 +17,7 @@ import { Pool } from "./pool.ts";
 import { SaveBacklog } from "./save-backlog.ts";
 import { poolSettingsOf, type PipelineSettings } from "./settings.ts";
 import { simulatedHelper } from "./simulated/helper.ts";
+import type { WebRtcDoor } from "./webrtc.ts";
 
 const SCALE_EVERY_MS = 1000;
 const LOADING_POLL_MS = 20;
@@ -72,9 +74,23 @@ export async function startPipeline(settings: PipelineSettings, log: Logger): Pr
   const features = new FeatureKills(settings.admin?.labels);
   const stopPolling = settings.admin && pollKills(settings.admin, features, clock, log);
   const scaling = clock.every(SCALE_EVERY_MS, (nowMs) => pool.scale(nowMs));
-  const door = new Door({ settings, clock, log, pool, app, features }, faults);
+  const backend = { settings, clock, log, pool, app, features };
+  const door = new Door(backend, faults);
+  let webrtc: Promise<WebRtcDoor> | undefined;
+  const openWebRtc = (): Promise<WebRtcDoor> =>
+    (webrtc ??= import("./webrtc.ts").then(({ WebRtcDoor }) => WebRtcDoor.open(backend, door)));
   const sessions = (): number => pool.instances.reduce((sum, { seats }) => sum + seats, 0);
-  const server = createServer(publicRoutes(pool, { sessions, unsaved: () => backlog.length }));
+  const routes = publicRoutes(pool, { sessions, unsaved: () => backlog.length });
+  const server = createServer((request, response) => {
+    const dialect = SERVED.find(({ name }) => isSignallingPath(formOf(name)!, request.url!.split("?")[0]!));
+    if (!dialect || !["POST", "OPTIONS"].includes(request.method!)) return routes(request, response);
+    openWebRtc()
+      .then((opened) => opened.handle(dialect, request, response))
+      .catch((error: unknown) => {
+        log.warn({ reason: messageOf(error) }, "a WebRTC offer could not be handled");
+        response.destroy();
+      });
+  });
   const control = createServer(controlRoutes(pool, faults));
   server.on("upgrade", (request, socket, head) => void door.admit(request, socket, head));
 
@@ -83,6 +99,7 @@ export async function startPipeline(settings: PipelineSettings, log: Logger): Pr
     stopPolling?.();
     for (const each of [server, control]) each.close().closeAllConnections();
     await door.close();
+    await Promise.allSettled([webrtc?.then((opened) => opened.close())]);
     backlog.close();
     pool.close();
     await app.close();
@@ -91,7 +108,8 @@ export async function startPipeline(settings: PipelineSettings, log: Logger): Pr
   const close = (): Promise<void> => (closing ??= shutDown());
 
   try {
-    await untilLoaded(pool);
+    // Loading WebRTC takes time and memory, so unless it has a port of its own that waits for the first offer.
+    await Promise.all([untilLoaded(pool), settings.webrtc.listen.port > 0 && openWebRtc()]);
     const address = await listen(server, settings.listen);
     return {
       url: `ws://${address}`,

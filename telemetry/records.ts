@@ -1,6 +1,8 @@
 // Everything that the meters produce and the store keeps. A value that was not measured is absent, never 0.
 // Fields named `…At` are wall-clock times in milliseconds since 1970; durations come from the monotonic clock.
 
+import type { Hop } from "../media/calls/hop.ts";
+
 export const PRIMARY = "primary";
 /** The route of what the load generator measured at its own end. Its `step` is the id of the run. */
 export const LOAD_ROUTE = "load";
@@ -115,6 +117,8 @@ export interface LegRecord extends LegScoped {
   code?: number;
   framesIn: number;
   framesOut: number;
+  /** Its WebRTC connections, if it has any. The primary's leg also has the caller's. */
+  hops?: Hop[];
 }
 
 export interface SessionRecord {

@@ -29,6 +29,7 @@ export function scenarioOptions(command: Command): Command {
     .argument("[scenario]", "a YAML file, or one of smoke, ramp, spike, daily, reconnect-storm, soak")
     .option("--url <url>", "the target; without a path, the protocol's usual path is used")
     .option("--protocol <name>", "the voice protocol, such as openai-realtime or twilio, or a dialect module's file")
+    .option("--transport <name>", "websocket, or webrtc for the OpenAI protocols (default: websocket)")
     .option("--header <name:value...>", "headers to send with every connection")
     .option("--turns <n>", "hang up after so many turns", Number)
     .option("--session-length <time>", "hang up after this time")

@@ -131,8 +131,8 @@ export class Bridge {
     } else if (event?.kind === "ready") {
       this.#echo = event;
       this.#greeting = body.toString();
-      if (this.#dialect.speaksFirst === "server" && this.#session) this.#configure(this.#session);
       this.#port.ready(event.sessionId);
+      if (this.#dialect.speaksFirst === "server" && this.#session) this.#configure(this.#session);
     }
   }
 

@@ -32,8 +32,8 @@ export interface ClientCallPort {
   roundTrip(roundTripMs: number): void;
   /** At most once, and never after `close`. */
   ended(ending: Ending): void;
-  /** Stands between the codec and the connection, in each direction. */
-  carry?(way: "up" | "down", deliver: Send): Send;
+  /** Stands between the codec and the connection, once for each direction. */
+  carry?(deliver: Send): Send;
 }
 
 export class ClientCall {
@@ -101,7 +101,8 @@ export class ClientCall {
     const [target, options, { signal }] = [this.#target, this.#options, this.#abort];
     this.#dialled = true;
     placeCall({ form, target, options, signal, progress, answered, wrap: (sdp) => form.write(sdp, session) }).then(
-      ({ reply, accepted }) => (accepted ? this.#connect(accepted) : this.#end({ how: "refused", status: reply.status })),
+      ({ reply, accepted }) =>
+        accepted ? this.#connect(accepted) : this.#end({ how: "refused", status: reply.status }),
       (error: unknown) =>
         this.#end({ how: error instanceof InputError ? "bad_answer" : "unreachable", cause: causeOf(error) }),
     );
@@ -110,8 +111,8 @@ export class ClientCall {
   #connect({ line, laterParts }: Accepted): void {
     if (this.#abort.signal.aborted) return line.peer.close();
     const [port, clock, { codec }] = [this.#port, this.#clock, line.peer];
-    const { carry = (_way, deliver) => deliver } = port;
-    const up = carry("up", (packet) => line.sendAudio(packet));
+    const { carry = (deliver) => deliver } = port;
+    const up = carry((packet) => line.sendAudio(packet));
     const voice = new Voice(codec, clock, (packet) => up(packet, clock.now()));
     const hearing = new Hearing(codec, clock, (frame, format, origin) => {
       if (origin !== "silence") port.audio(frame, format);
@@ -119,7 +120,7 @@ export class ClientCall {
     this.#up = { line, hearing, voice };
     for (const message of this.#unsent.splice(0)) line.peer.send(message);
     line.listen({
-      audio: carry("down", (packet, nowMs) => hearing.push(packet, nowMs)),
+      audio: carry((packet, nowMs) => hearing.push(packet, nowMs)),
       message: (data) => port.message(Buffer.from(data)),
       channelOpen: () => laterParts().forEach(([part, endedMs]) => port.progress(part, endedMs)),
       roundTrip: port.roundTrip,

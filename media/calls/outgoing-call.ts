@@ -1,7 +1,7 @@
 // The calling side of signalling: to a primary, to a shadow, or from a simulated caller.
 import type { IncomingMessage } from "node:http";
 import { systemClock } from "../clock.ts";
-import type { OfferOptions } from "../webrtc/outgoing-peer.ts";
+import type { OfferOptions, OutgoingPeer } from "../webrtc/outgoing-peer.ts";
 import type { Target } from "../websocket/handshake.ts";
 import { signallingPath, type Content, type Described, type Form } from "./forms.ts";
 import { post, type Reply } from "./http.ts";
@@ -27,7 +27,7 @@ export interface Accepted {
 }
 
 /** Loads werift, which takes long enough to be heard on a busy media loop. Whoever has one loads it beforehand. */
-export const loadTransport = () => import("../webrtc/outgoing-peer.ts");
+export const loadTransport = (): Promise<{ OutgoingPeer: typeof OutgoingPeer }> => import("../webrtc/outgoing-peer.ts");
 
 /** `accepted` is absent if the backend refused. Rejects with an `InputError` if its answer cannot be used. */
 export async function placeCall(dialling: Dialling): Promise<{ reply: Reply; accepted?: Accepted }> {
@@ -37,11 +37,15 @@ export async function placeCall(dialling: Dialling): Promise<{ reply: Reply; acc
   let accepted: Accepted | undefined;
   try {
     const headers = { ...target.headers, "accept-encoding": "identity" };
-    const reply = await post({ ...target, headers, path: signallingPath(form, target.path) }, dialling.wrap(peer.offer()), {
-      signal,
-      answered,
-      progress: (part) => progress(part, systemClock.now()),
-    });
+    const reply = await post(
+      { ...target, headers, path: signallingPath(form, target.path) },
+      dialling.wrap(peer.offer()),
+      {
+        signal,
+        answered,
+        progress: (part) => progress(part, systemClock.now()),
+      },
+    );
     if (reply.status < 200 || reply.status >= 300) return { reply };
     const answer = await form.read(reply);
     signal.throwIfAborted();

@@ -84,6 +84,10 @@ export class Endpoint {
     return this.#shared.addresses;
   }
 
+  get port(): number {
+    return this.#shared.socket.address().port;
+  }
+
   get connections(): number {
     return this.#shared.peers.size;
   }

@@ -5,7 +5,16 @@ import { SELECTOR_KEYS, type Selector } from "../policy.ts";
 import { formatSelector } from "./selector-text.ts";
 
 /** The router's own optional paths, then those of the reference pipeline. A backend may have others. */
-export const FEATURES = ["measure", "timing", "recording", "delegation", "compaction", "handoff"];
+export const FEATURES = [
+  "measure",
+  "timing",
+  "recording",
+  "delegation",
+  "compaction",
+  "handoff",
+  "warp",
+  "instant-connect",
+];
 
 const value = z.string().min(1, "expected a value after the =").max(64).optional();
 export const selectorSchema = z.strictObject(

@@ -50,6 +50,10 @@ export class Admission {
     return this.#policy.kills.some((kill) => matches(kill, selector));
   }
 
+  killsOf(...features: string[]): Selector[] {
+    return this.#policy.kills.filter(({ feature = "" }) => features.includes(feature));
+  }
+
   /** The engines on which a leg with this selector would be ended. */
   barredEngines(selector: Selector): string[] {
     const { kills } = this.#policy;

@@ -17,3 +17,8 @@ export function engineOf({ headers, socket }: IncomingMessage, engineHeader: str
 export function refusalEnd(status: number | undefined): LegEnd {
   return status === 429 ? "quota" : "refused";
 }
+
+/** A wrong key or path is the caller's doing, and says nothing of the primary's health. */
+export function primaryRefusalEnd(status: number): LegEnd {
+  return status >= 500 || status === 429 ? refusalEnd(status) : "caller_fault";
+}

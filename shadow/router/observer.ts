@@ -6,6 +6,7 @@ import { dialectOf } from "../../media/dialects/registry.ts";
 import type { JsonObject } from "../../media/json.ts";
 import { MIB } from "../../media/units.ts";
 import type { Message } from "../../media/websocket/assembler.ts";
+import type { LegMeter } from "../../telemetry/meters/session.ts";
 import type { LegEnd } from "../../telemetry/records.ts";
 import type { Services } from "./context.ts";
 import { identify, type Arrival, type Identity } from "./identity.ts";
@@ -88,6 +89,12 @@ export class Observer implements RelayObserver {
 
   fromPrimary(event: ServerEvent, readMs: number): void {
     this.#tell(({ primary }) => primary.fromPrimary(event, readMs));
+    this.#countHeld(0);
+  }
+
+  /** For what only the session's transport knows. */
+  measure(what: (primary: LegMeter) => void): void {
+    this.#tell(({ meter }) => what(meter));
     this.#countHeld(0);
   }
 

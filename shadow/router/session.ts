@@ -7,7 +7,7 @@ import { CLOSE_CODE } from "../../media/websocket/frames.ts";
 import { dial, type Dial } from "../../media/websocket/handshake.ts";
 import { PRIMARY, type LegEnd } from "../../telemetry/records.ts";
 import type { Services } from "./context.ts";
-import { engineOf, refusalEnd } from "./engine.ts";
+import { engineOf, primaryRefusalEnd } from "./engine.ts";
 import type { OwnedSession } from "./entrance.ts";
 import { acceptance, passRefusal, primaryUnreachable, refuseUpgrade } from "./http.ts";
 import { identify, type Arrival } from "./identity.ts";
@@ -60,8 +60,7 @@ export class Session implements OwnedSession {
           this.#splice(upgrade, { message: response, socket: primary, head }, takesTiming),
         refused: (response) => {
           const status = response.statusCode!;
-          // A wrong key or path is the caller's doing, and says nothing of the primary's health.
-          this.#answered(status >= 500 || status === 429 ? refusalEnd(status) : "caller_fault", status);
+          this.#answered(primaryRefusalEnd(status), status);
           passRefusal(response, socket);
         },
         failed: (cause) => this.#unreachable("unreachable", cause),

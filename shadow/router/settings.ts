@@ -1,8 +1,10 @@
 // The router's part of the config: listeners, routes, shadows and limits.
 import { z } from "zod";
-import { protocolSettings } from "../../media/dialects/registry.ts";
+import { formOf, NO_FORM, TRANSPORTS } from "../../media/calls/forms.ts";
+import { protocolSettings, type Protocol } from "../../media/dialects/registry.ts";
 import { isObject, type JsonObject } from "../../media/json.ts";
 import { address, duration, MIB } from "../../media/units.ts";
+import { webrtcSettings } from "../../media/webrtc/settings.ts";
 import { PRIMARY } from "../../telemetry/records.ts";
 import { tapSettings } from "../taps/settings.ts";
 import { recordingSettings } from "../recorder/settings.ts";
@@ -29,6 +31,7 @@ export const shadowSettings = z.strictObject({
     .union([backendUrl, z.record(name, backendUrl)])
     .describe("The candidate's URL, or one for each site. A site that is not listed copies nothing."),
   protocol: protocolSettings.optional().describe("By default the route's."),
+  transport: z.enum(TRANSPORTS).default("websocket").describe("How the shadow is reached, however the caller came."),
   ...backend,
   session: z
     .record(z.string(), z.unknown())
@@ -50,6 +53,10 @@ export const routeSettings = z.strictObject({
   primary: z
     .strictObject({
       url: backendUrl.describe("Without a path, the caller's path is kept. The caller's query always is."),
+      transport: z
+        .enum(TRANSPORTS)
+        .default("webrtc")
+        .describe("How callers who come over WebRTC reach it. The others always do over WebSocket."),
       ...backend,
     })
     .optional()
@@ -77,6 +84,9 @@ const limits = z.strictObject({
 export const routerSettings = z.strictObject({
   listen: address.prefault("127.0.0.1:8080").describe("Where callers connect."),
   tls: z.strictObject({ certFile: z.string(), keyFile: z.string() }).optional().describe("PEM files, to serve wss://."),
+  webrtc: webrtcSettings
+    .optional()
+    .describe("Lets the router end WebRTC calls. Without it they pass to the primary, and are not shadowed."),
   site: name.default("default").describe("Where this router runs."),
   trustedProxies: oneOrMore(cidr).default([]).describe("Proxies whose x-forwarded-for gives the caller's address."),
   attributes: attributeSettings.prefault({}),
@@ -119,6 +129,10 @@ export function checkRouterSettings(settings: RouterSettings, context: z.Refinem
     }
   };
   checkRules(settings.recording, ["recording"]);
+  const needWebRtc = (protocol: Protocol, path: PropertyKey[]): void => {
+    if (typeof protocol !== "string" || !formOf(protocol)) complain([...path, "transport"], `${NO_FORM}. Remove this`);
+    else if (!settings.webrtc) complain([...path, "transport"], "this needs WebRTC. Add `webrtc: {}` at the top level");
+  };
 
   settings.routes.forEach((route, routeIndex) => {
     claim("route name", route.name, ["routes", routeIndex, "name"]);
@@ -131,11 +145,14 @@ export function checkRouterSettings(settings: RouterSettings, context: z.Refinem
     if (route.tap?.sideband && route.protocol !== "openai-live") {
       complain(["routes", routeIndex, "protocol"], "only openai-live has a sideband that carries audio");
     }
+    if (route.primary?.transport === "websocket" && typeof route.protocol === "string" && formOf(route.protocol))
+      needWebRtc(route.protocol, ["routes", routeIndex, "primary"]);
     if (usesPath(route)) claim("route path", route.path.replace(/(?<=.)\/$/, ""), ["routes", routeIndex, "path"]);
     route.shadows.forEach((shadow, shadowIndex) => {
       const path = ["routes", routeIndex, "shadows", shadowIndex];
       claim("shadow name", shadow.name, [...path, "name"]);
       checkRules(shadow, path);
+      if (shadow.transport === "webrtc") needWebRtc(shadow.protocol ?? route.protocol, path);
     });
   });
 }

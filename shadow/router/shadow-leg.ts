@@ -11,16 +11,18 @@ import { MIB } from "../../media/units.ts";
 import type { Message } from "../../media/websocket/assembler.ts";
 import { CLOSE_CODE } from "../../media/websocket/frames.ts";
 import type { Target } from "../../media/websocket/handshake.ts";
+import type { OfferOptions } from "../../media/webrtc/outgoing-peer.ts";
 import { meterServerEvent } from "../../telemetry/meters/server-events.ts";
 import type { AudioSpan, LegMeter } from "../../telemetry/meters/session.ts";
 import type { LegEnd } from "../../telemetry/records.ts";
+import { ShadowCall } from "../webrtc/shadow-call.ts";
 import type { LegServices } from "./context.ts";
 import type { Greeting } from "./echoes.ts";
 import { engineOf } from "./engine.ts";
 import { Inbox } from "./inbox.ts";
 import type { Limits, ShadowSettings } from "./settings.ts";
 import { ShadowFeed, type Formats } from "./shadow-feed.ts";
-import { ShadowLink } from "./shadow-link.ts";
+import { ShadowLink, type LinkHandler } from "./shadow-link.ts";
 import { ShadowWriter } from "./shadow-writer.ts";
 import { isTimingEvent, timingEventIn } from "./timing.ts";
 
@@ -31,6 +33,8 @@ export interface ShadowLegOptions {
   foreignAudio?: boolean;
   protocol: Protocol;
   target: Target;
+  /** For a shadow that is reached over WebRTC. */
+  offer?: OfferOptions;
   limits: Limits;
   meter: LegMeter;
   /** The engine has become known, or has changed. */
@@ -53,8 +57,8 @@ export class ShadowLeg {
   readonly #meter: LegMeter;
   readonly #to: Dialect;
   readonly #playback: Playback;
-  readonly #link: ShadowLink;
-  readonly #writer: ShadowWriter;
+  readonly #link: ShadowLink | ShadowCall;
+  readonly #writer: Pick<ShadowWriter, "message" | "audio" | "close">;
   readonly #guard: Guard;
   readonly #feed: ShadowFeed;
   readonly #inbox: Inbox<"out">;
@@ -80,16 +84,21 @@ export class ShadowLeg {
     this.#options = options;
     this.#services = services;
     this.#meter = meter;
-    this.#link = new ShadowLink(options.target, services, options.limits, {
-      progress: (part) => meter.setupPart(part, clock.now()),
+    const handler: LinkHandler = {
+      progress: (part, endedMs = clock.now()) => meter.setupPart(part, endedMs),
       opened: (response) => this.#connected(response),
       refused: (response) => response.headers[settings.engineHeader] && this.#learnEngine(response),
       message: (message, readMs) => this.#read(message, readMs),
       roundTrip: (ms) => meter.roundTrip(ms),
       ended: (end, code) => this.end(end === "closed" ? this.#hangUpMeans : end, code),
       failed: (error) => this.#failed(error),
-    });
-    this.#feed = new ShadowFeed(to.continuous, clock, {
+    };
+    const link = (this.#link =
+      settings.transport === "webrtc"
+        ? new ShadowCall(options, clock, { ...handler, opened: (response) => this.#learnEngine(response) })
+        : new ShadowLink(options.target, services, options.limits, handler));
+    // RTP has no way to take a backlog at once.
+    this.#feed = new ShadowFeed(to.continuous || link instanceof ShadowCall, clock, {
       audio: (bytes, formats, span, readMs) => this.#writeAudio(bytes, formats, span, readMs),
       message: (payload) => this.#writer.message(payload),
       silence: (durationMs) => this.#fill(durationMs),
@@ -110,7 +119,7 @@ export class ShadowLeg {
         untranslated: (names) => names.forEach((name) => meter.dropped(`untranslated_${name}`)),
       },
     });
-    this.#writer = new ShadowWriter(to, this.#guard.encoder, this.#link);
+    this.#writer = link instanceof ShadowCall ? link.writer : new ShadowWriter(to, this.#guard.encoder, link);
     this.#playback = new Playback(clock, (name) => this.#guard.played(name));
     this.#inbox = new Inbox(protocol, "out", services, {
       audio: (bytes, readMs, _forwardMs, format = this.#guard.outputFormat) => {

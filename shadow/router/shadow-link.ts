@@ -17,7 +17,7 @@ import { FloodLimit } from "./read-budget.ts";
 import { maxMessageBytes, type Limits } from "./settings.ts";
 
 export interface LinkHandler {
-  progress(part: string): void;
+  progress(part: string, endedMs?: number): void;
   opened(response: IncomingMessage): void;
   /** `ended` follows. */
   refused?(response: IncomingMessage): void;

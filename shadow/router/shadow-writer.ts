@@ -1,6 +1,6 @@
 // Writes the caller's audio, and the guard's messages, to a shadow in its own dialect and audio format.
-import { createConverter, type Converter } from "../../media/audio/convert.ts";
-import { bytesPerMs, FRAME_MS, sameFormat, type AudioFormat } from "../../media/audio/format.ts";
+import { bytesPerMs, FRAME_MS, type AudioFormat } from "../../media/audio/format.ts";
+import { Recoder } from "../../media/audio/recoder.ts";
 import { binaryControl } from "../../media/dialects/common.ts";
 import type { ClientEvent, Dialect, Encoder } from "../../media/dialects/dialect.ts";
 import { MAX_HEADER_BYTES } from "../../media/websocket/frames.ts";
@@ -10,7 +10,7 @@ export class ShadowWriter {
   readonly #dialect: Dialect;
   readonly #encoder: Encoder<ClientEvent>;
   readonly #link: ShadowLink;
-  #conversion: { from: AudioFormat; to: AudioFormat; converter: Converter } | undefined;
+  readonly #recoder = new Recoder();
   /** Audio short of a whole frame, for a dialect that takes nothing else. */
   #remainder = Buffer.alloc(0);
 
@@ -30,7 +30,7 @@ export class ShadowWriter {
   }
 
   audio(bytes: Uint8Array, from: AudioFormat, to: AudioFormat): void {
-    const converted = sameFormat(from, to) ? bytes : this.#converter(from, to).convert(bytes);
+    const converted = this.#recoder.convert(bytes, from, to);
     if (converted.length === 0) return;
     const audio = Buffer.isBuffer(converted) ? converted : Buffer.from(converted);
     const frameBytes = FRAME_MS * bytesPerMs(to);
@@ -43,8 +43,7 @@ export class ShadowWriter {
   }
 
   close(): void {
-    this.#conversion?.converter.close();
-    this.#conversion = undefined;
+    this.#recoder.close();
     this.#encoder.close?.();
   }
 
@@ -52,13 +51,5 @@ export class ShadowWriter {
     const encoder = this.#encoder;
     const space = this.#link.space(encoder.audioMessageBytes(audio.length, format));
     this.#link.send(space, encoder.writeAudio(audio, space.buffer, MAX_HEADER_BYTES, format), this.#dialect.binary);
-  }
-
-  #converter(from: AudioFormat, to: AudioFormat): Converter {
-    const current = this.#conversion;
-    if (current && sameFormat(current.from, from) && sameFormat(current.to, to)) return current.converter;
-    current?.converter.close();
-    this.#conversion = { from, to, converter: createConverter(from, to) };
-    return this.#conversion.converter;
   }
 }

@@ -98,7 +98,7 @@ export class Watch {
     if (avoided) target.headers[AVOID_HEADER] = avoided;
     const options = {
       protocol: dialects.to.name,
-      continuous: dialects.to.continuous,
+      continuous: dialects.to.continuous && settings.transport === "websocket",
       step: admission.shareOf(name)?.step ?? "",
     };
     const leg: ShadowLeg = new ShadowLeg(
@@ -108,6 +108,11 @@ export class Watch {
         foreignAudio: this.#arrival.transport !== "websocket",
         protocol,
         target: { ...target, lookup: shadowLookup, secureContext: config.trust.get(settings.caFile) },
+        offer: {
+          warp:
+            config.settings.webrtc?.warp &&
+            !admission.killed({ ...this.identity.selector, shadow: name, feature: "warp" }),
+        },
         limits: config.settings.limits,
         meter: this.#session.leg(name, options, clock.now()),
         engineChanged: () => this.enforce(),

@@ -117,7 +117,8 @@ export class WebRtcEntrance implements Entrance {
     try {
       const ask = readAsk(await form.read(job.content), request.query);
       const port = portAskedFor(ask);
-      const handed = left && port && port !== this.#desk?.port && (await askSibling<Reply>(this.#place.folder, port, job));
+      const handed =
+        left && port && port !== this.#desk?.port && (await askSibling<Reply>(this.#place.folder, port, job));
       return handed || ((await this.#serve({ config, route, request }, form, ask, target, left)) ?? (await pass()));
     } catch (error) {
       if (!(error instanceof InputError)) throw error;
@@ -153,7 +154,8 @@ export class WebRtcEntrance implements Entrance {
 
     services.metrics.count("webrtcOffers", { route: route.name, media: passes ? "direct" : "router" });
     if (passes) {
-      for (const decision of decisions!) services.metrics.count("samplingDecisions", { route: route.name, ...decision });
+      for (const decision of decisions!)
+        services.metrics.count("samplingDecisions", { route: route.name, ...decision });
       return undefined;
     }
     left?.throwIfAborted();

@@ -24,7 +24,11 @@ export interface PrimaryPort {
   progress(part: string, endedMs: number): void;
   answered(response: IncomingMessage): void;
   /** The primary has a session, so the caller is answered. Absent if that failed, which has ended the call. */
-  accepted(callId: string | undefined, codec: Codec | undefined, ...reply: Parameters<Taken["reply"]>): Taken["line"] | undefined;
+  accepted(
+    callId: string | undefined,
+    codec: Codec | undefined,
+    ...reply: Parameters<Taken["reply"]>
+  ): Taken["line"] | undefined;
   toCaller(data: string | Buffer): void;
   /** Ends the call. `reply` is for a caller who still waits for one. */
   end(end: LegEnd, details?: { code?: number; reply?: Reply; reason?: string }): void;

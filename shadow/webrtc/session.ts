@@ -113,7 +113,9 @@ export class WebRtcSession implements OwnedSession, PrimaryPort {
 
   shutDown(): void {
     this.observer.stop("shutdown");
-    this.end("shutdown", { reply: refusal({ status: 503, code: "shutdown", message: "The router is shutting down." }) });
+    this.end("shutdown", {
+      reply: refusal({ status: 503, code: "shutdown", message: "The router is shutting down." }),
+    });
   }
 
   readonly progress = (part: string, endedMs: number): void =>
@@ -123,7 +125,11 @@ export class WebRtcSession implements OwnedSession, PrimaryPort {
     this.#setup.engine = engineOf(response, this.#arrival.route.primary.engineHeader);
   };
 
-  accepted(callId: string | undefined, codec: Codec | undefined, ...reply: Parameters<Taken["reply"]>): Line | undefined {
+  accepted(
+    callId: string | undefined,
+    codec: Codec | undefined,
+    ...reply: Parameters<Taken["reply"]>
+  ): Line | undefined {
     const taken = this.live && (this.#taken ?? this.#take(codec));
     if (!taken) return undefined;
     const { config, request, startMs } = this.#arrival;

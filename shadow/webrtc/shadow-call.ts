@@ -1,21 +1,14 @@
 // The WebRTC connection to a shadow, in the place of a WebSocket link and its writer.
-import type { AudioFormat } from "../../media/audio/format.ts";
 import { ClientCall, type Ending } from "../../media/calls/client-call.ts";
-import type { Hop } from "../../media/calls/hop.ts";
 import type { Clock } from "../../media/clock.ts";
-import type { Dialect } from "../../media/dialects/dialect.ts";
-import type { OfferOptions } from "../../media/webrtc/outgoing-peer.ts";
-import type { Target } from "../../media/websocket/handshake.ts";
+import { dialectOf } from "../../media/dialects/registry.ts";
 import type { LegEnd } from "../../telemetry/records.ts";
 import { refusalEnd } from "../router/engine.ts";
 import { FloodLimit } from "../router/read-budget.ts";
+import type { ShadowLegOptions } from "../router/shadow-leg.ts";
 import type { LinkHandler } from "../router/shadow-link.ts";
+import type { ShadowWriter } from "../router/shadow-writer.ts";
 import { whole } from "./primary.ts";
-
-export interface CallHandler extends LinkHandler {
-  audio(frame: Uint8Array, format: AudioFormat, readMs: number): void;
-  dropped(cause: string): void;
-}
 
 /** Decoding a packet costs about as much as reading this many WebSocket frames. */
 const FRAMES_PER_PACKET = 10;
@@ -31,12 +24,13 @@ const ENDS: Record<Exclude<Ending["how"], "refused">, LegEnd> = {
 export class ShadowCall {
   /** It takes the guard's opening at once, since that may have to go with the offer. */
   readonly isOpen = true;
+  readonly writer: Pick<ShadowWriter, "message" | "audio" | "close">;
   readonly #call: ClientCall;
-  readonly #handler: CallHandler;
+  readonly #handler: LinkHandler;
   readonly #flood = new FloodLimit();
   #tickMs: number;
 
-  constructor(dialect: Dialect, target: Target, options: OfferOptions, clock: Clock, handler: CallHandler) {
+  constructor({ protocol, target, offer = {}, meter }: ShadowLegOptions, clock: Clock, handler: LinkHandler) {
     const contained = (bytes: number, frames: number, run: () => void): void => {
       try {
         if (this.#flood.spend(bytes, frames)) run();
@@ -47,33 +41,28 @@ export class ShadowCall {
     };
     this.#handler = handler;
     this.#tickMs = clock.now();
-    this.#call = new ClientCall(dialect, target, options, clock, {
+    const call = (this.#call = new ClientCall(dialectOf(protocol), target, offer, clock, {
       progress: handler.progress,
       answered: (response) => (response.statusCode! < 300 ? handler.opened(response) : handler.refused?.(response)),
       message: (payload) => contained(payload.length, 1, () => handler.message(whole(payload), clock.now())),
-      audio: (frame, format) => contained(0, FRAMES_PER_PACKET, () => handler.audio(frame, format, clock.now())),
+      audio: (frame, format) =>
+        contained(0, FRAMES_PER_PACKET, () => meter.received(frame, format, clock.now(), undefined)),
       roundTrip: handler.roundTrip,
       ended: (ending) =>
         ending.how === "refused"
           ? handler.ended(refusalEnd(ending.status), ending.status)
           : handler.ended(ENDS[ending.how], undefined),
-    });
+    }));
+    meter.hops = () => call.hops();
+    this.writer = {
+      message: (payload) => call.send(payload) || meter.dropped("undeliverable"),
+      audio: (bytes, format) => call.sendAudio(bytes, format),
+      close: () => call.close(),
+    };
   }
 
   get queuedBytes(): number {
     return this.#call.queuedBytes;
-  }
-
-  hops(): Hop[] {
-    return this.#call.hops();
-  }
-
-  message(payload: Buffer): void {
-    if (!this.#call.send(payload)) this.#handler.dropped("undeliverable");
-  }
-
-  audio(bytes: Uint8Array, format: AudioFormat): void {
-    this.#call.sendAudio(bytes, format);
   }
 
   tick(nowMs: number): void {

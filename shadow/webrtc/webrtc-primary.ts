@@ -42,9 +42,12 @@ export class WebRtcPrimary implements Primary {
         if (signal.aborted) return line.peer.close();
         this.#line = line;
         const callId = asString(answer.session?.id) ?? reply.headers.location?.split("/").at(-1);
-        if (ask.session) this.#observe("caller", port.dialect.serialize(form.opening(ask.session)), port.clock.now());
         const caller = port.accepted(callId, line.peer.codec, reply, answer.replaced);
-        if (caller) this.#relay(accepted, caller);
+        if (!caller) return;
+        // The request has what the echo leaves out, such as history. A server that speaks first echoes it all.
+        if (port.dialect.speaksFirst === "client")
+          this.#observe("caller", port.dialect.serialize(form.opening(ask.session ?? {})), port.clock.now());
+        this.#relay(accepted, caller);
       },
       (error: unknown) => {
         if (signal.aborted) return;
@@ -91,7 +94,8 @@ export class WebRtcPrimary implements Primary {
     const hearing = (from: Party): Hearing =>
       new Hearing(line.peer.codec, clock, (frame, format, origin) => {
         // To fill the primary's gaps would hide them from the player that finds late frames.
-        if (from === "caller" || origin !== "silence") observer.audio(from, frame, format, clock.now(), this.#forwardMs);
+        if (from === "caller" || origin !== "silence")
+          observer.audio(from, frame, format, clock.now(), this.#forwardMs);
       });
     this.#hearing = { caller: hearing("caller"), primary: hearing("primary") };
     line.listen({

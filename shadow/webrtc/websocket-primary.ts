@@ -20,6 +20,8 @@ export class WebSocketPrimary implements Primary {
   readonly #socket: WebSocket;
   readonly #bridge: Bridge;
   readonly #closed: Promise<unknown>;
+  #ready = false;
+  /** When the packet that is being decoded came; 0 for a frame that a timer filled in. */
   #readMs = 0;
   #pingedMs = -Infinity;
   #awaitsPong = false;
@@ -37,7 +39,9 @@ export class WebSocketPrimary implements Primary {
       toBackend: (message) => {
         const readMs = clock.now();
         this.#write(message);
-        if (observer.watching) observer.message("caller", whole(message), readMs, clock.now());
+        // A message would have the observer start shadows, before the primary has accepted the session.
+        if (!this.#ready) observer.fromCaller(dialect.decodeClient(dialect.parse(message)!)[0]!, readMs);
+        else if (observer.watching) observer.message("caller", whole(message), readMs, clock.now());
       },
       audioToBackend: (message, frame, format) => {
         this.#write(message);
@@ -46,10 +50,8 @@ export class WebSocketPrimary implements Primary {
       },
       toCaller: (text) => port.toCaller(text),
       ready: (callId) => {
-        const [{ status, headers }, wrap] = bridge.acceptance(path);
-        // Any page may open a WebSocket, and the primary has seen this one's origin.
-        const reply = { status, headers: { ...headers, "access-control-allow-origin": "*" } };
-        const line = port.accepted(callId, undefined, reply, wrap);
+        this.#ready = true;
+        const line = port.accepted(callId, undefined, ...bridge.acceptance(path));
         if (line) bridge.connect(line);
       },
       refused: (reply, quota) => port.end(quota ? "quota" : "caller_fault", { code: reply.status, reply }),
@@ -97,7 +99,8 @@ export class WebSocketPrimary implements Primary {
   }
 
   tick(nowMs: number): void {
-    if (this.#socket.readyState !== WebSocket.OPEN || this.#awaitsPong || nowMs - this.#pingedMs < PING_EVERY_MS) return;
+    if (this.#socket.readyState !== WebSocket.OPEN || this.#awaitsPong || nowMs - this.#pingedMs < PING_EVERY_MS)
+      return;
     [this.#pingedMs, this.#awaitsPong] = [this.#port.clock.now(), true];
     this.#socket.ping();
   }

@@ -1,5 +1,6 @@
 // Measures one leg, from its setup to its end. Made by `SessionMeter.leg`; once it has ended, it ignores every call.
 import type { AudioFormat } from "../../media/audio/format.ts";
+import type { Hop } from "../../media/calls/hop.ts";
 import type { TimingEvent } from "../../media/dialects/timing-event.ts";
 import { type EngineOrigin, FRAME_COLUMNS, type LegEnd, type LegLabels, type LegScoped } from "../records.ts";
 import { Backlog } from "./backlog.ts";
@@ -35,6 +36,8 @@ export class LegMeter {
   errors = 0;
   /** When the latest tool calls were made or answered. */
   readonly toolTimesMs: number[] = [];
+  /** A WebRTC transport sets this. It is read when the leg ends. */
+  hops: (() => Hop[]) | undefined;
 
   readonly #context: SessionContext;
   readonly #caller: CallerMeter;
@@ -212,6 +215,7 @@ export class LegMeter {
       code,
       framesIn: wholeFrames(this.#sentMs),
       framesOut: this.output.frames,
+      ...(this.hops && { hops: this.hops() }),
     });
   }
 

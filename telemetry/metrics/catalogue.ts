@@ -13,6 +13,7 @@ export interface MetricSpec {
 export const LEG_LABELS = ["route", "leg", "site", "region", "source", "engine", "transport"] as const;
 
 const SHADOW = ["route", "leg"] as const;
+const HOP = ["route", "leg", "site", "region", "source", "peer"] as const;
 
 export const FRAME_BUCKETS = [0, 0.0002, 0.001, 0.002, 0.005, 0.01, 0.02, 0.04, 0.06, 0.1, 0.15, 0.25, 0.5, 1, 2.5];
 const TURN_BUCKETS = [0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1, 1.25, 1.5, 2, 3, 5, 10];
@@ -56,6 +57,16 @@ export const CATALOGUE = {
     [...LEG_LABELS, "kind"],
     STEP_BUCKETS,
   ),
+
+  webrtcOffers: counter("webrtc_offers_total", "WebRTC calls, by whether media goes `direct` or by the `router`.", [
+    "route",
+    "media",
+  ]),
+  webrtcSetup: histogram("webrtc_setup_seconds", "The parts of a WebRTC setup.", [...HOP, "part"], STEP_BUCKETS),
+  webrtcShortcuts: counter("webrtc_shortcuts_total", "Connections that used each shortcut.", [...HOP, "shortcut"]),
+  rtpPackets: counter("rtp_packets_total", "Packets received, lost, sent and lost_outbound.", [...HOP, "fate"]),
+  rtpJitter: histogram("rtp_jitter_seconds", "A connection's inbound jitter at its end.", HOP, FRAME_BUCKETS),
+  rtpRoundTrip: histogram("rtp_round_trip_seconds", "A connection's last round trip by RTCP.", HOP, FRAME_BUCKETS),
 
   sessionsEnded: counter("sessions_ended_total", "Sessions that ended.", ["route", "site", "region", "source"]),
   sessionsOpen: gauge("sessions_open", "Sessions that have this leg open now.", ["route", "leg"]),

@@ -1,4 +1,5 @@
 // Counts on a media worker, in typed arrays, and hands over what has changed. The main process keeps the totals.
+import type { Hop } from "../../media/calls/hop.ts";
 import {
   FRAME_COLUMNS,
   FRAME_FLAGS,
@@ -107,7 +108,8 @@ export class Collector implements RecordSink {
     if (outcome !== "spoiled" && outcome !== "starting") this.#observeMs("yield", labels, yieldMs);
   }
 
-  leg({ labels, end, setupMs, teardownMs }: LegRecord): void {
+  leg({ labels, end, setupMs, teardownMs, hops = [] }: LegRecord): void {
+    for (const hop of hops) this.#hop({ ...labels, peer: hop.peer }, hop);
     this.count("legsEnded", { ...labels, end });
     this.#observeMs("setup", labels, setupMs);
     this.#observeMs("teardown", labels, teardownMs);
@@ -135,6 +137,18 @@ export class Collector implements RecordSink {
     this.#frames.clear();
     this.#dropped = 0;
     return delta;
+  }
+
+  #hop(labels: LabelsOf<"rtpJitter">, hop: Hop): void {
+    const { signallingMs: signalling, iceMs: ice, dtlsMs: dtls, sctpMs: sctp, firstAudioMs } = hop;
+    for (const [part, ms] of Object.entries({ signalling, ice, dtls, sctp, first_audio: firstAudioMs }))
+      this.#observeMs("webrtcSetup", { ...labels, part }, ms);
+    for (const shortcut of hop.shortcuts) this.count("webrtcShortcuts", { ...labels, shortcut });
+    const { packetsReceived: received, packetsLost: lost, packetsSent: sent, remotePacketsLost } = hop;
+    for (const [fate, packets] of Object.entries({ received, lost, sent, lost_outbound: remotePacketsLost }))
+      if (packets !== undefined) this.count("rtpPackets", { ...labels, fate }, Math.max(0, packets));
+    this.#observeMs("rtpJitter", labels, hop.jitterMs);
+    this.#observeMs<"rtpRoundTrip">("rtpRoundTrip", labels, hop.roundTripMs);
   }
 
   #observeMs<Key extends KeyOfType<"histogram">>(key: Key, labels: LabelsOf<Key>, valueMs: number | undefined): void {

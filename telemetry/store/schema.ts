@@ -22,6 +22,10 @@ const FRAME_METRICS_V1 = [
   "encode",
   "unattributed",
 ];
+const HOP_MEASURES_V1 = [
+  ..."signallingMs iceMs dtlsMs sctpMs firstAudioMs packetsSent packetsReceived packetsLost jitterMs".split(" "),
+  ..."remotePacketsLost remoteJitterMs roundTripMs".split(" "),
+];
 
 /** Jitter shrinks best with its unused bits cut away. `network` repeats from one ping to the next. */
 const codecOf = (metric: string): string => (metric === "network" ? "ZSTD(1)" : "T64, ZSTD(1)");
@@ -98,9 +102,15 @@ export const MIGRATIONS: string[][] = [
       "legs",
       `${SESSION}, ${LEG_LABELS}, ${AT}, ${text("protocol", "end")}, code Nullable(UInt16), duration_ms Float64,
       setup_ms Nullable(Float64), setup_parts Map(LowCardinality(String), Float64), teardown_ms Nullable(Float64),
-      frames_in UInt64, frames_out UInt64`,
+      frames_in UInt64, frames_out UInt64,
+      hops Array(Tuple(peer String, codec String, shortcuts Array(String),
+        ${HOP_MEASURES_V1.map((name) => `${name} Nullable(Float64)`).join(", ")}))`,
       "session, leg",
     ),
+    `CREATE OR REPLACE VIEW hops AS SELECT
+      session, route, leg, site, region, source, engine, transport, step, config_hash, at,
+      ${["peer", "codec", "shortcuts", ...HOP_MEASURES_V1].map((name) => `hop.${name} AS ${columnOf(name)}`).join(", ")}
+    FROM legs ARRAY JOIN legs.hops AS hop`,
     table(
       "sessions",
       `${SESSION}, ${SESSION_LABELS}, ${AT}, call_hash String, duration_ms Float64,

@@ -31,7 +31,9 @@ test("reading works in every format, whatever its strings and comments hold", as
   expect(await store.userQuery(sql, "csv")).toBe('"name","count"\n"read file",1\n');
   expect(await store.userQuery(sql, "table")).toMatch(/│ read file │ +1 │/);
   expect(JSON.parse(await store.userQuery("SELECT * FROM turns", "json"))).toEqual([]);
-  expect(await store.userQuery("show tables", "tsv")).toMatch(/events\nevidence\nframe_runs\nframe_sums\nframes\nlegs/);
+  expect(await store.userQuery("show tables", "tsv")).toMatch(
+    /events\nevidence\nframe_runs\nframe_sums\nframes\nhops\nlegs/,
+  );
   expect(await store.userQuery("desc frames", "jsonl")).toContain("late_ms");
   expect(await store.userQuery("(SELECT 1 AS a) UNION ALL (SELECT 1)", "tsv")).toBe("a\n1\n1\n");
 });
