@@ -4,8 +4,8 @@
 import type { Hop } from "../media/calls/hop.ts";
 
 export const PRIMARY = "primary";
-/** The route of what the load generator measured at its own end. Its `step` is the id of the run. */
-export const LOAD_ROUTE = "load";
+/** The route of what the load generator measured at its own end. No route of a config can have this name. */
+export const LOAD_ROUTE = "(load)";
 
 /** The labels that all of a session's legs share. One that is not known is the empty string. */
 export interface SessionLabels {
@@ -140,6 +140,8 @@ export interface EventRecord extends LegScoped {
   name: string;
   count: number;
   durationMs?: number;
+  /** On `open`, so that a call can be found while it lasts, and after a crash that left no session record. */
+  callHash?: string;
 }
 
 /** What one leg did during one age band. */

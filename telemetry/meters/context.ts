@@ -24,6 +24,7 @@ export class SessionContext {
   /** Frames handled before this time were held up by the router. */
   spoiledUntilMs = -Infinity;
   readonly session: string;
+  readonly callHash: string;
   readonly startMs: number;
   readonly settings: MeterSettings;
   readonly sink: RecordSink;
@@ -33,6 +34,7 @@ export class SessionContext {
 
   constructor(options: SessionOptions) {
     this.session = options.session;
+    this.callHash = options.callHash;
     this.startMs = options.nowMs;
     this.settings = options.settings;
     this.sink = options.sink;

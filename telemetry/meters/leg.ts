@@ -72,8 +72,8 @@ export class LegMeter {
     this.#backlog = continuous ? new Backlog() : undefined;
     this.output = new OutputMeter(context, this.scope, this.#backlog);
     this.#events = new LegEvents(context, this.scope);
-    this.#events.count("open", "");
-    this.#events.flush(nowMs);
+    const { callHash } = context;
+    context.sink.event({ ...this.scope, ...context.stamp(nowMs), kind: "open", name: "", count: 1, callHash });
   }
 
   get setupMs(): number | undefined {

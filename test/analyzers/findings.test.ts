@@ -114,7 +114,7 @@ test("the sums agree with the frames, and a cell leads to its worst sessions", a
 });
 
 test("spoiled frames and pauses that nobody answered are left out, and a reply cut short counts", async () => {
-  const legs = ["primary", "next"].map((leg) => scoped(5000, { leg, route: "load", step: "cut" }, Date.now()));
+  const legs = ["primary", "next"].map((leg) => scoped(5000, { leg, route: "(load)", step: "cut" }, Date.now()));
   const batch = batchOf((sink) => {
     for (const [index, leg] of legs.entries()) {
       const turn = { ...leg, speechMs: 1, outcome: "censored" } as const;

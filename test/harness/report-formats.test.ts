@@ -21,7 +21,7 @@ test("runs are listed and compared, and labels stay text in HTML and Markdown", 
         labels: (index, leg) => ({ step: leg === "next" ? "old.1.1" : "", ...(index % 4 === 0 && { engine: MARKUP }) }),
         planted: ({ engine, leg }) => ({ response: engine === MARKUP && leg === "next" ? 900 : 0 }),
       });
-      const labels = () => ({ route: "load", step: "new" });
+      const labels = () => ({ route: "(load)", step: "new" });
       simulateCalls(sink, { first: 100, count: 12, legs: ["primary"], labels, planted: () => ({ inference: 25 }) });
     });
     serving.store.write(batch);
