@@ -36,13 +36,14 @@ export class ReplayTargets {
         const protocol = protocolFor(recorded);
         const to = dialectOf(protocol);
         // A dialect that a config defined is not known by its name. Its events are neutral all the same.
-        const from = dialectOf(protocolSettings.safeParse(recorded).data ?? protocol);
+        const known = protocolSettings.safeParse(recorded).data;
+        const from = dialectOf(known ?? protocol);
         const target = shadowTarget(settings, shadowUrl(settings, "")!, { from, to }, NO_REQUEST);
         target.headers[TIMING_HEADER] = "1";
         if (!readOnly) delete target.headers[SHADOW_HEADER];
         const quiet = { engineChanged() {}, greeted() {} };
         const options = { settings, from, protocol, target, limits: this.#limits, meter, ended, ...quiet };
-        return new ShadowLeg(options, this.#services);
+        return new ShadowLeg({ ...options, foreignAudio: !known }, this.#services);
       },
     };
   }

@@ -15,6 +15,10 @@ export const CLOSE_CODE = {
   tooBig: 1009,
 } as const;
 
+export function isCleanClose(code: number): boolean {
+  return code === CLOSE_CODE.normal || code === CLOSE_CODE.noStatus;
+}
+
 export const MAX_HEADER_BYTES = 14;
 
 /** One whole frame, as offsets into the buffer that it was found in. */

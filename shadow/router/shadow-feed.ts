@@ -15,7 +15,8 @@ export interface FeedPort {
   /** `readMs` is absent for audio that has waited. */
   audio(bytes: Uint8Array, formats: Formats, span: AudioSpan, readMs: number | undefined): void;
   message(payload: Buffer): void;
-  silence(durationMs: number): void;
+  /** Absent if gaps are to stay as they are. */
+  silence: ((durationMs: number) => void) | undefined;
   droppedSilence(): void;
   caughtUp(): void;
 }
@@ -128,7 +129,7 @@ export class ShadowFeed {
     this.#port.caughtUp();
     if (this.#finished) return this.#finished();
     this.#coveredMs = this.#clock.now();
-    if (this.#continuous) this.#fillAt(this.#coveredMs + GAP_MS, undefined);
+    if (this.#continuous && this.#port.silence) this.#fillAt(this.#coveredMs + GAP_MS, undefined);
   }
 
   /** `filledToMs` is where the last filling ended. If the input still ends there, the gap goes on. */
@@ -141,7 +142,7 @@ export class ShadowFeed {
       this.#coveredMs += fillMs;
       this.#filledMs += fillMs;
       this.#fillAt(this.#coveredMs, this.#coveredMs);
-      this.#port.silence(fillMs);
+      this.#port.silence?.(fillMs);
     });
   }
 }

@@ -9,7 +9,7 @@ import { dialectOf, type Protocol } from "../../media/dialects/registry.ts";
 import type { JsonObject } from "../../media/json.ts";
 import { MIB } from "../../media/units.ts";
 import type { Message } from "../../media/websocket/assembler.ts";
-import { CLOSE_CODE } from "../../media/websocket/frames.ts";
+import { CLOSE_CODE, isCleanClose } from "../../media/websocket/frames.ts";
 import type { Target } from "../../media/websocket/handshake.ts";
 import type { OfferOptions } from "../../media/webrtc/outgoing-peer.ts";
 import { meterServerEvent } from "../../telemetry/meters/server-events.ts";
@@ -45,7 +45,7 @@ export interface ShadowLegOptions {
 
 /** A shadow is ended for sending this many messages that are not of its protocol. */
 const MAX_UNPARSED = 5;
-/** For each of the dialect's goodbye and the WebSocket close handshake. */
+/** For each of the dialect's goodbye and the WebSocket close handshake, and for the call to follow a shadow's hang-up. */
 const CLOSE_WAIT_MS = 2000;
 
 export class ShadowLeg {
@@ -90,18 +90,20 @@ export class ShadowLeg {
       refused: (response) => response.headers[settings.engineHeader] && this.#learnEngine(response),
       message: (message, readMs) => this.#read(message, readMs),
       roundTrip: (ms) => meter.roundTrip(ms),
-      ended: (end, code) => this.end(end === "closed" ? this.#hangUpMeans : end, code),
+      ended: (end, code) => (end === "closed" ? this.#hungUp(code) : this.end(end, code)),
       failed: (error) => this.#failed(error),
     };
     const link = (this.#link =
       settings.transport === "webrtc"
         ? new ShadowCall(options, clock, { ...handler, opened: (response) => this.#learnEngine(response) })
         : new ShadowLink(options.target, services, options.limits, handler));
+    // Such a primary gets the same gaps. Filling them would give the shadow alone a pause in mid-speech to answer.
+    const sameStream = from === to && !options.foreignAudio && link instanceof ShadowLink;
     // RTP has no way to take a backlog at once.
     this.#feed = new ShadowFeed(to.continuous || link instanceof ShadowCall, clock, {
       audio: (bytes, formats, span, readMs) => this.#writeAudio(bytes, formats, span, readMs),
       message: (payload) => this.#writer.message(payload),
-      silence: (durationMs) => this.#fill(durationMs),
+      silence: sameStream ? undefined : (durationMs) => this.#fill(durationMs),
       droppedSilence: () => meter.dropped("silence"),
       caughtUp: () => meter.caughtUp(clock.now()),
     });
@@ -176,13 +178,14 @@ export class ShadowLeg {
 
   /** The call is over. A shadow that is still starting may finish doing so, and gets the rest of its input. */
   finish(): void {
+    if (this.#ready) this.#hangUpMeans = "closed";
     if (this.#finishing) return;
     this.#finishing = true;
     this.#closeOnceFed();
   }
 
   /** Ends the leg now. Idempotent. */
-  end(end: LegEnd, code?: number): void {
+  end(end: LegEnd, code?: number, atMs: number = this.#services.clock.now()): void {
     if (this.#ended) return;
     this.#ended = this.#finishing = true;
     this.#timeout = undefined;
@@ -191,7 +194,7 @@ export class ShadowLeg {
     this.#playback.close();
     this.#link.destroy();
     this.#writer.close();
-    this.#meter.end(end, code, this.#services.clock.now());
+    this.#meter.end(end, code, atMs);
     this.#options.ended(end);
   }
 
@@ -305,6 +308,16 @@ export class ShadowLeg {
     this.#feed.close();
     this.#link.close(CLOSE_CODE.normal);
     this.#after(CLOSE_WAIT_MS, () => this.end("abnormal_close", CLOSE_CODE.abnormal));
+  }
+
+  /** An agent may end a call itself. That is a fault only if production's does not, and either may be the first. */
+  #hungUp(code: number | undefined): void {
+    if (this.#hangUpMeans === "closed" || !this.#ready || !isCleanClose(code ?? CLOSE_CODE.normal))
+      return this.end(this.#hangUpMeans, code);
+    const atMs = this.#services.clock.now();
+    this.#finishing = true;
+    this.#feed.close();
+    this.#after(CLOSE_WAIT_MS, () => this.end(this.#hangUpMeans, code, atMs));
   }
 
   #failed(error: unknown): void {

@@ -82,3 +82,14 @@ test.each([{ shadowQueueMiB: 1 }, { workerQueueMiB: 1 }])(
     await eventually(() => expect(primary.peers[0].messages).toHaveLength(2001));
   },
 );
+
+test("a shadow that ends the call just before the primary does is not blamed", async () => {
+  const shadow = await onceStarted((peer) => peer.socket.close(1000));
+  const { url, primary, ended } = await startMirror({ shadow });
+  await liveCall(url);
+  await (
+    await shadow.peer()
+  ).closed;
+  primary.peers[0].socket.close(1000);
+  expect(await ended("next")).toMatchObject({ end: "closed", code: 1000 });
+});

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { FRAME_COLUMNS, FRAME_FLAGS } from "../../../telemetry/records.ts";
 import { call, eventually, liveCall, speak, speakLive, startBackend, tone } from "../../support/peers.ts";
@@ -155,4 +156,16 @@ test("the application's answer to a delegation is a tool result on both legs, so
   caller.send({ type: "session.commentary.append", content: "Sunny", delegation_id: "item_p" });
   const answered = () => records.event.filter(({ kind }) => kind === "tool_result").map(({ labels }) => labels.leg);
   await eventually(() => expect(answered().sort()).toEqual(["next", "primary"]));
+});
+
+test("a shadow of the primary's own dialect gets the caller's gaps as the primary does, unfilled", async () => {
+  const { url, shadow, primary, ended } = await startMirror();
+  const caller = await liveCall(url);
+  speak(caller, tone(2));
+  await eventually(() => expect(shadow.peers[0].sound()).toEqual(tone(2)));
+  await sleep(400);
+  speak(caller, tone(2));
+  caller.socket.close();
+  await ended("next");
+  expect(shadow.peers[0].audio().equals(primary.peers[0].audio())).toBe(true);
 });
