@@ -109,7 +109,7 @@ export async function timelineOf(query: Query, session: string, part?: Span): Pr
     // The parts of a handoff or a delegation are left to the report.
     query<TimelineLeg["events"][number] & { leg: string }>(
       `SELECT leg, age_ms AS ageMs, kind, name, count, duration_ms AS durationMs
-      FROM events ${inPart} AND kind != 'open' AND (name = '' OR duration_ms IS NULL) ORDER BY kind = 'drop', ageMs LIMIT ${MOST_MARKS}`,
+      FROM events ${inPart} AND kind NOT IN ('open', 'distance') AND (name = '' OR duration_ms IS NULL) ORDER BY kind = 'drop', ageMs LIMIT ${MOST_MARKS}`,
       params,
     ),
     query<NonNullable<TimelineLeg["close"]> & { leg: string }>(

@@ -135,8 +135,18 @@ export interface SessionRecord {
 export interface EventRecord extends LegScoped {
   at: number;
   ageMs: number;
-  /** `open` marks the start of a leg; `drop` is something that a shadow was not sent. */
-  kind: "open" | "tool_call" | "tool_result" | "stand_in" | "error" | "drop" | "delegation" | "handoff" | "compaction";
+  /** `open` marks the start of a leg; `drop` is something that a shadow was not sent; `distance` times the caller's round trip. */
+  kind:
+    | "open"
+    | "distance"
+    | "tool_call"
+    | "tool_result"
+    | "stand_in"
+    | "error"
+    | "drop"
+    | "delegation"
+    | "handoff"
+    | "compaction";
   name: string;
   count: number;
   durationMs?: number;

@@ -3,7 +3,7 @@ import { measureText } from "../figures.ts";
 import { STAGES, SYMPTOMS, type Measure, type Stage, type Stats } from "../survey/measures.ts";
 
 /** The least difference worth a sentence. It must also be `LEAST_SHARE` of the better figure. */
-const LEAST: Partial<Record<Measure, number>> = { response: 100, late: 0.01, network: 50 };
+const LEAST: Partial<Record<Measure, number>> = { response: 100, late: 0.01, network: 50, distance: 100 };
 const LEAST_FRAME_MS = 10;
 const LEAST_SHARE = 0.1;
 const LEAST_UNITS = 3;
@@ -45,6 +45,7 @@ const SUBJECTS: Partial<Record<Measure, string>> = {
   frame: "frames take",
   late: "the share of late frames is",
   network: "the round trip takes",
+  distance: "the caller's round trip takes",
 };
 
 /** Such as "replies take 1,700 ms against 300 ms". */
@@ -54,6 +55,8 @@ export function differenceText({ measure, ours, theirs }: Difference): string {
 
 /** Which stage moved the same way as the difference, by at least half as much. */
 export function blame(difference: Difference, ours: Stats, theirs: Stats): { stage?: Stage; text: string } {
+  if (difference.measure === "network") return { stage: "network", text: "" };
+  if (difference.measure === "distance") return { text: "That is added to every reply." };
   // Lateness is a share, so it is the time of frames that a stage can account for.
   const timed = difference.measure === "late" ? excess("frame", ours, theirs) : difference;
   const gaps = STAGES.flatMap((stage) =>

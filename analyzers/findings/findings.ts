@@ -32,8 +32,7 @@ function found(
   difference: Difference,
   groups: [Stats, Stats],
 ): Ranked {
-  const { stage, text } =
-    difference.measure === "network" ? { stage: "network" as const, text: "" } : blame(difference, ...groups);
+  const { stage, text } = blame(difference, ...groups);
   const { measure, size, ours, theirs } = difference;
   return { kind, bad: ours > theirs, place, measure, stage, size, text: `${lead} ${text}`.trim() };
 }
@@ -80,19 +79,22 @@ function outliers({ engines }: Survey, nameOf: Names): Ranked[] {
   });
 }
 
+/** The way from a caller has two hops: `distance` to the site, and `network` from there to the backend. */
 function farRegions({ regionsBySite }: Survey, nameOf: Names): Ranked[] {
-  const measured = regionsBySite.filter(({ stats }) => stats.network);
-  return groupBy(measured, sideOf).flatMap((cells) => {
-    const nearFirst = cells.toSorted((a, b) => meanOf(a, "network")! - meanOf(b, "network")!);
-    return cells.flatMap((cell) => {
-      const nearest = nearFirst.find(({ stats }) => excess("network", cell.stats, stats));
-      if (!nearest) return [];
-      const difference = excess("network", cell.stats, nearest.stats)!;
-      const { route, leg, region, site } = cell;
-      const lead =
-        `Region ${named(region)} is served from too far by ${nameOf(cell)}: through site ${named(site)}, ` +
-        `${differenceText(difference)} for ${named(nearest.region)} through ${named(nearest.site)}.`;
-      return found("region", { route, leg, region, site }, lead, difference, [cell.stats, nearest.stats]);
+  return (["distance", "network"] as const).flatMap((hop) => {
+    const measured = regionsBySite.filter(({ stats }) => stats[hop]);
+    return groupBy(measured, sideOf).flatMap((cells) => {
+      const nearFirst = cells.toSorted((a, b) => meanOf(a, hop)! - meanOf(b, hop)!);
+      return cells.flatMap((cell) => {
+        const nearest = nearFirst.find(({ stats }) => excess(hop, cell.stats, stats));
+        if (!nearest) return [];
+        const difference = excess(hop, cell.stats, nearest.stats)!;
+        const { route, leg, region, site } = cell;
+        const lead =
+          `Region ${named(region)} is served from too far by ${nameOf(cell)}: through site ${named(site)}, ` +
+          `${differenceText(difference)} for ${named(nearest.region)} through ${named(nearest.site)}.`;
+        return found("region", { route, leg, region, site }, lead, difference, [cell.stats, nearest.stats]);
+      });
     });
   });
 }

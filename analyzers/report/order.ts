@@ -2,7 +2,7 @@
 import { PRIMARY } from "../../telemetry/records.ts";
 import type { ByKey, Row } from "./report.ts";
 
-const METRICS = `response yield late frame network queue inference encode unattributed uplink router
+const METRICS = `response yield late frame network queue inference encode unattributed distance uplink router
   setup setup.connect setup.tls setup.upgrade setup.ready setup.catchup teardown delegation handoff compaction`.split(
   /\s+/,
 );

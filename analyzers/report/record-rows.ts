@@ -43,7 +43,7 @@ export async function recordRows(scope: Scope): Promise<Measured[]> {
     `SELECT session, leg, ${scope.slice("duration_ms")}, 'teardown', teardown_ms, 0
       FROM ${scope.where("legs")} AND end NOT IN (${ROUTER_ENDS.join(", ")})`,
     `SELECT session, leg, ${scope.slice()}, if(name = '', toString(kind), concat(kind, '.', name)), duration_ms, 0
-      FROM ${scope.where("events")} AND kind IN ('delegation', 'handoff', 'compaction')`,
+      FROM ${scope.where("events")} AND kind IN ('distance', 'delegation', 'handoff', 'compaction')`,
   ];
   const groups = await scope.ask<Measured & { censored: number; waits: Waits[] }>(`
     SELECT cohort, leg, slice, metric, sum(answered + cuts) AS count, sum(cuts) AS censored,

@@ -8,7 +8,8 @@ export type Stage = (typeof STAGES)[number];
 export const SYMPTOMS = ["response", "late", "frame"] as const;
 export type Symptom = (typeof SYMPTOMS)[number];
 
-export const MEASURES = [...SYMPTOMS, ...STAGES] as const;
+/** `distance` is the caller's round trip to the router. It comes on top of the rest, and only the primary's leg has it. */
+export const MEASURES = [...SYMPTOMS, ...STAGES, "distance"] as const;
 export type Measure = (typeof MEASURES)[number];
 
 export const PLACE_KEYS = ["route", "leg", "site", "region", "engine"] as const;

@@ -1,4 +1,4 @@
-// The SQL that every question of a survey starts from: turns and summed frames as one list of counts and sums.
+// The SQL that every question of a survey starts from: turns, distances and summed frames as one list of counts and sums.
 import { SUM_WINDOW_MS } from "../../telemetry/store/schema.ts";
 import { outcomeMet } from "../report/record-rows.ts";
 import type { Scope } from "../report/scope.ts";
@@ -7,17 +7,23 @@ import { MEASURES, type Measure, type Stat, type Stats } from "./measures.ts";
 const each = (column: (measure: Measure) => string): string => MEASURES.map(column).join(", ");
 const SHARED = "session, route, leg, site, region, engine, config_hash, age_ms::UInt32 AS age";
 
+/** The rows of a table in which each is one value of `measure`. */
+function singles(measure: Measure, column: string, rows: string): string {
+  const counted = each((it) => (it === measure ? `1, toFloat32(assumeNotNull(${column}))` : "0, toFloat32(0)"));
+  return `SELECT ${SHARED}, intDiv(toUnixTimestamp64Milli(at), ${SUM_WINDOW_MS}) * ${SUM_WINDOW_MS}, ${counted}
+    FROM ${rows} AND ${column} IS NOT NULL`;
+}
+
 /** A turn that was cut short counts at its lower bound. Leaving it out would make a slow leg look fast. */
 export function sums(scope: Scope): string {
   const ofFrames = each((it) =>
-    it === "response" ? `0 AS ${it}_count, toFloat32(0) AS ${it}_sum` : `${it}_count, ${it}_sum`,
+    it === "response" || it === "distance" ? `0 AS ${it}_count, toFloat32(0) AS ${it}_sum` : `${it}_count, ${it}_sum`,
   );
-  const ofTurns = each((it) => (it === "response" ? "1, toFloat32(assumeNotNull(response_ms))" : "0, toFloat32(0)"));
+  const turns = `${scope.where("turns")} AND ${outcomeMet(scope)} IN ('answered', 'censored')`;
   return `(
     SELECT ${SHARED}, toUnixTimestamp64Milli(at) AS window, ${ofFrames} FROM ${scope.where("frame_sums")}
-    UNION ALL
-    SELECT ${SHARED}, intDiv(toUnixTimestamp64Milli(at), ${SUM_WINDOW_MS}) * ${SUM_WINDOW_MS}, ${ofTurns}
-    FROM ${scope.where("turns")} AND response_ms IS NOT NULL AND ${outcomeMet(scope)} IN ('answered', 'censored')
+    UNION ALL ${singles("response", "response_ms", turns)}
+    UNION ALL ${singles("distance", "duration_ms", `${scope.where("events")} AND kind = 'distance'`)}
   )`;
 }
 

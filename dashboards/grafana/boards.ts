@@ -142,6 +142,11 @@ const regions: Panel[] = [
     unit: "s",
     query: q.quantile(0.95, "uplink", ["region", "site"], { leg: PRIMARY }),
   },
+  {
+    title: "Callers' round trip to the router, mean, by region and site",
+    unit: "s",
+    query: q.mean("eventDuration", ["region", "site"], { kind: "distance" }),
+  },
   sessions("region"),
   response(0.5, "region"),
   late("region"),
@@ -174,7 +179,7 @@ const lifecycle: Panel[] = [
   {
     title: "Delegation, handoff and compaction, p95",
     unit: "s",
-    query: q.quantile(0.95, "eventDuration", ["leg", "kind"]),
+    query: q.quantile(0.95, "eventDuration", ["leg", "kind"], { kind: "!distance" }),
   },
   failed(),
 ];

@@ -13,6 +13,7 @@ export const MEASURE_NAMES: Record<Measure, string> = {
   inference: "Inference",
   encode: "Encode",
   unattributed: "Unattributed",
+  distance: "Caller's distance",
 };
 
 interface Wrapping {

@@ -1,24 +1,31 @@
-// Times the round trip to a server with pings of our own, one at a time, and tells their pongs from anyone else's.
+// Times the round trip to a peer with pings of our own, one at a time, and tells their pongs from anyone else's.
 import { randomBytes } from "node:crypto";
-import { encodeFrame, OPCODE, type Bytes, type Frame } from "./frames.ts";
+import { encodeFrame, OPCODE, payloadOf, type Bytes, type Frame } from "./frames.ts";
 
 const PERIOD_MS = 5000;
 const TOKEN = randomBytes(12);
 
-export function isOwnPong({ buffer }: Bytes, frame: Frame): boolean {
-  return frame.opcode === OPCODE.pong && TOKEN.compare(buffer, frame.payloadStart, frame.end) === 0;
+export function isOwnPong(bytes: Bytes, frame: Frame): boolean {
+  return frame.opcode === OPCODE.pong && TOKEN.equals(payloadOf(bytes, frame));
 }
 
 export class Pinger {
+  readonly #peer: "server" | "client";
+  readonly #periodMs: number;
   #sentMs = -Infinity;
   #waiting = false;
 
+  constructor(peer: "server" | "client" = "server", periodMs: number = PERIOD_MS) {
+    this.#peer = peer;
+    this.#periodMs = periodMs;
+  }
+
   /** The ping to send now, if one is due. */
   due(nowMs: number): Buffer | undefined {
-    if (this.#waiting || nowMs - this.#sentMs < PERIOD_MS) return undefined;
+    if (this.#waiting || nowMs - this.#sentMs < this.#periodMs) return undefined;
     this.#sentMs = nowMs;
     this.#waiting = true;
-    return encodeFrame(OPCODE.ping, TOKEN, true);
+    return encodeFrame(OPCODE.ping, TOKEN, this.#peer === "server");
   }
 
   /** The round trip, unless the pong was not asked for. */

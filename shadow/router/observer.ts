@@ -102,6 +102,10 @@ export class Observer implements RelayObserver {
     this.#tell((watch) => watch.meter.roundTrip(ms));
   }
 
+  distance(ms: number): void {
+    this.#tell((watch) => watch.meter.distance(ms));
+  }
+
   lagged(fromMs: number, toMs: number): void {
     this.#tell((watch) => watch.lagged(fromMs, toMs));
   }

@@ -16,10 +16,12 @@ export type Party = "caller" | "primary";
 
 /** Must not throw. */
 export interface RelayObserver {
-  /** When false, messages are neither unmasked nor shown, and the primary is not pinged. */
+  /** When false, messages are neither unmasked nor shown, and nobody is pinged. */
   readonly watching: boolean;
   message(from: Party, message: Message, readMs: number, writtenMs: number): void;
   roundTrip(ms: number): void;
+  /** The round trip to the caller. Told at most once, and never of a caller that answers no pings. */
+  distance(ms: number): void;
   /** The primary was not read for this time, because the caller was not reading. */
   lagged(fromMs: number, toMs: number): void;
   /** Called once, at the first sign that the call is over. `reason` is given when the router ended it. */
@@ -31,6 +33,11 @@ export interface RelayObserver {
 const HIGH_WATER_BYTES = 256 * 1024;
 /** How long a party that has been sent everything may take to hang up. */
 const LINGER_MS = 2000;
+/**
+ * The quickest is the caller's distance. They all go at the start, well before the primary's keepalives: a client may
+ * answer only one of two pings that come together.
+ */
+const CALLER_PINGS = 3;
 
 /** Which frames of the scan in progress the router itself asked for. */
 const own: boolean[] = [];
@@ -41,6 +48,8 @@ interface End {
   readonly assembler: MessageAssembler;
   /** Since when this party has not been read, because the other is not reading. */
   pausedMs: number | undefined;
+  /** It has sent a frame, so it is done with the handshake. */
+  heard: boolean;
   sentClose: boolean;
   closed: boolean;
 }
@@ -53,6 +62,8 @@ export class Relay {
   readonly #caller: End;
   readonly #primary: End;
   readonly #pinger = new Pinger();
+  readonly #callerPinger = new Pinger("client", 0);
+  readonly #callerTripsMs: number[] = [];
   #inTimingEvent = false;
   #aborted = false;
   /** Set once closing has begun. */
@@ -91,8 +102,9 @@ export class Relay {
     } else if (nowMs - (this.#caller.pausedMs ?? nowMs) > stallTimeout) {
       this.abort("not_reading", CLOSE_CODE.policy, "the backend stopped reading");
     }
-    const ping = this.#deadlineMs === undefined && this.#observer.watching && this.#pinger.due(this.#clock.now());
-    if (ping) this.#primary.wire.write(ping);
+    if (this.#deadlineMs !== undefined || !this.#observer.watching) return;
+    this.#ping(this.#primary, this.#pinger);
+    if (this.#caller.heard && this.#callerTripsMs.length < CALLER_PINGS) this.#ping(this.#caller, this.#callerPinger);
   }
 
   /** Ends the call on the router's own account, telling both parties why. */
@@ -109,6 +121,18 @@ export class Relay {
     this.#hangUpWithin(LINGER_MS);
   }
 
+  #ping(to: End, pinger: Pinger): void {
+    const ping = pinger.due(this.#clock.now());
+    if (ping) to.wire.write(ping);
+  }
+
+  #ponged(from: End, readMs: number): void {
+    const tripMs = (from === this.#primary ? this.#pinger : this.#callerPinger).answered(readMs);
+    if (tripMs === undefined) return;
+    if (from === this.#primary) return this.#observer.roundTrip(tripMs);
+    if (this.#callerTripsMs.push(tripMs) === CALLER_PINGS) this.#observer.distance(Math.min(...this.#callerTripsMs));
+  }
+
   #destroy(): void {
     this.#caller.wire.destroy();
     this.#primary.wire.destroy();
@@ -118,6 +142,7 @@ export class Relay {
     let readMs = 0;
     const scanner = new FrameScanner(party === "caller", maxMessageBytes(this.#limits), {
       frames: (bytes, frames, count) => {
+        from.heard = true;
         this.#forward(from, bytes, frames, count);
         this.#observe(from, bytes, frames, count, readMs);
       },
@@ -138,7 +163,7 @@ export class Relay {
       },
     });
     const assembler = new MessageAssembler();
-    const from: End = { party, wire, assembler, pausedMs: undefined, sentClose: false, closed: false };
+    const from: End = { party, wire, assembler, pausedMs: undefined, heard: false, sentClose: false, closed: false };
     return from;
   }
 
@@ -151,7 +176,7 @@ export class Relay {
     let start = frames[0]!.start;
     for (let index = 0; index < count; index++) {
       const frame = frames[index]!;
-      if (!(own[index] = from === this.#primary && this.#isOwn(bytes, frame))) continue;
+      if (!(own[index] = this.#isOwn(from, bytes, frame))) continue;
       if (start < frame.start) to.write(bytes.buffer, start, frame.start);
       start = frame.end;
     }
@@ -163,8 +188,9 @@ export class Relay {
     }
   }
 
-  #isOwn(bytes: Bytes, frame: Frame): boolean {
+  #isOwn(from: End, bytes: Bytes, frame: Frame): boolean {
     if (isControl(frame.opcode)) return isOwnPong(bytes, frame);
+    if (from === this.#caller) return false;
     if (frame.opcode === OPCODE.continuation) return this.#inTimingEvent;
     this.#inTimingEvent = this.#takesTiming && isTimingEvent(bytes.buffer, frame.payloadStart, frame.end);
     return this.#inTimingEvent;
@@ -178,8 +204,7 @@ export class Relay {
       if (frame.opcode === OPCODE.close) {
         this.#sawClose(from, closeCodeOf(bytes, frame));
       } else if (isControl(frame.opcode)) {
-        const roundTripMs = own[index] ? this.#pinger.answered(readMs) : undefined;
-        if (roundTripMs !== undefined) observer.roundTrip(roundTripMs);
+        if (own[index]) this.#ponged(from, readMs);
       } else if (observer.watching) {
         const message = from.assembler.add(bytes, frame);
         if (message) observer.message(from.party, message, readMs, writtenMs);

@@ -143,6 +143,11 @@ export class LegMeter {
     this.output.roundTrip(durationMs);
   }
 
+  /** The round trip between the caller and the router. It is kept with the primary's leg. */
+  distance(durationMs: number): void {
+    if (!this.ended) this.#events.timed("distance", "", durationMs);
+  }
+
   timing(event: TimingEvent): void {
     if (this.ended) return;
     this.#sendsTiming = true;

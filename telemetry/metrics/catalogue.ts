@@ -53,7 +53,7 @@ export const CATALOGUE = {
   events: counter("events_total", "Opens, tool calls, errors and other events.", [...LEG_LABELS, "kind"]),
   eventDuration: histogram(
     "event_duration_seconds",
-    "Length of delegations, handoffs and compactions.",
+    "Length of delegations, handoffs and compactions, and the round trip to each caller (`distance`).",
     [...LEG_LABELS, "kind"],
     STEP_BUCKETS,
   ),

@@ -30,6 +30,7 @@ const ROUTES: Record<string, Calls> = {
     labels: regions,
     planted: ({ region }) => ({ network: { us: 0, eu: 20, ap: 180 }[region] }),
   },
+  abroad: { ...only, labels: regions, planted: ({ region }) => ({ distance: { us: 15, eu: 75, ap: 186 }[region] }) },
   busy: {
     ...only,
     startS: (index) => (index < 8 ? 15 * index : 200),
@@ -74,6 +75,7 @@ test.each([
   ["half", [/^Engine p[12] .* replies take .* before the reply starts/, /^Engine p[12] /]],
   ["stalls", [/^Engine p1 .* the share of late frames is [45]\d.* against 0% .* stalls/]],
   ["far", [/^Region ap is served from too far .* site us-east, the round trip takes 184 ms against 4.\d ms for us/]],
+  ["abroad", [/^Region ap is served from too far .* the caller's round trip takes 186 ms against 15 ms for us/]],
   ["busy", [/grows with load: from about \d+ sessions at once, frames take \d+ ms against .* The queue stage/]],
   ["aging", [/grows with session age: after 40 s, frames take 6\d ms against 2\d ms in the first 10 s.* inference/]],
 ])("findings on the route %s", (route, sentences) => {

@@ -17,8 +17,10 @@ export interface Calls {
   startS?(index: number): number;
   lengthS?(index: number): number;
   labels?(index: number, leg: string): Partial<LegLabels>;
-  /** Milliseconds added to a stage or to `response`, and the share of frames that are `late`. */
-  planted?(moment: Moment): Partial<Record<"network" | "queue" | "inference" | "response" | "late", number>>;
+  /** Milliseconds added to a stage or to `response`, the `distance` if any, and the share of frames that are `late`. */
+  planted?(
+    moment: Moment,
+  ): Partial<Record<"network" | "queue" | "inference" | "response" | "distance" | "late", number>>;
 }
 
 /** Half an hour ago, on a whole minute, so that every run sums the same frames together. */
@@ -56,6 +58,8 @@ export function simulateCalls(sink: RecordSink, calls: Calls) {
           const frame = Object.values(stages).reduce((sum, ms) => sum + ms);
           return { ...stages, frame, late: random() < (more.late ?? 0) ? 30 : 0 };
         });
+        if (ageS === 0 && more.distance)
+          sink.event({ ...now, kind: "distance", name: "", count: 1, durationMs: more.distance });
         sink.frames(frameRun(now, "out", frames));
         if (ageS % TURN_S !== 2) continue;
         const responseMs = around(callerMs, 0.1) + (more.response ?? 0);

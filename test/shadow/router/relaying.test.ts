@@ -114,6 +114,36 @@ test("the router's own pongs and timing events do not reach the caller, unless t
   await eventually(() => expect(asker.messages).toEqual([timing, "after"]));
 });
 
+test("the caller's distance is the quickest of three pings, whose pongs do not reach the primary", async () => {
+  const pongs = [];
+  const primary = await startBackend((peer) => peer.socket.on("pong", (data) => pongs.push(String(data))));
+  const { url, records } = await startMirror({ primary });
+  const caller = await call(url, { autoPong: false });
+  const delaysMs = [1500, 50, 100];
+  caller.socket.on("ping", (data) => setTimeout(() => caller.socket.pong(data), delaysMs.shift()));
+  caller.socket.send("hello");
+  const distances = () => records.event.filter(({ kind }) => kind === "distance");
+  await eventually(() => expect(distances()).toMatchObject([{ labels: { leg: "primary" } }]));
+  expect(distances()[0].durationMs).toSatisfy((ms) => ms > 45 && ms < 1500);
+  caller.socket.pong("mine");
+  await eventually(() => expect(pongs).toEqual(["mine"]));
+});
+
+test("a caller that answers no ping gets one, and its call goes on", async () => {
+  const { url, records, ended } = await startMirror({ primary: await startBackend(echo) });
+  const caller = await call(url, { autoPong: false });
+  let pings = 0;
+  caller.socket.on("ping", () => pings++);
+  caller.socket.send("hello");
+  await eventually(() => expect(pings).toBe(1));
+  await new Promise((done) => setTimeout(done, 600));
+  caller.socket.send("still here");
+  await eventually(() => expect(caller.messages).toEqual(["hello", "still here"]));
+  caller.socket.close();
+  await ended("primary");
+  expect([pings, records.event.filter(({ kind }) => kind === "distance")]).toEqual([1, []]);
+});
+
 test("a caller that reads slowly loses nothing", async () => {
   const { url, primary } = await startMirror();
   const caller = await liveCall(url);
