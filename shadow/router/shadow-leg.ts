@@ -306,8 +306,8 @@ export class ShadowLeg {
   #hangUp(): void {
     this.#finishing = true;
     this.#feed.close();
-    this.#link.close(CLOSE_CODE.normal);
     this.#after(CLOSE_WAIT_MS, () => this.end("abnormal_close", CLOSE_CODE.abnormal));
+    this.#link.close(CLOSE_CODE.normal);
   }
 
   /** An agent may end a call itself. That is a fault only if production's does not, and either may be the first. */
