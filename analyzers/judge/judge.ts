@@ -6,13 +6,15 @@ import { type Extent, locate } from "./locate.ts";
 import type { JudgeSettings } from "./settings.ts";
 import { Slices, type Test } from "./slices.ts";
 import { proofAt } from "./tally.ts";
-import { lagMs, meanOverTurns, TurnsApart } from "./turns.ts";
+import { lagMs, meanOverTurns, primaryWasMute, TurnsApart } from "./turns.ts";
 import type { Decision, GateResult, Inapplicable, Reason, Verdict, VerdictState } from "./verdict.ts";
 import { percentText, sessionsText } from "./words.ts";
 
 /** What an early step needs where there is no median gate to pass. */
 const LEAST_SESSIONS = 10;
 const MOST_REASONS = 20;
+/** Any candidate beats a primary that is not heard. Over this share of sessions, that is no chance but a wrong hookup. */
+const MOST_MUTE = 0.05;
 
 export interface JudgeOptions {
   shadow: string;
@@ -37,6 +39,7 @@ export class Judge {
   readonly #named = new Set<string>();
   #sessions = 0;
   #leftOut = 0;
+  #mute = 0;
 
   constructor({ shadow, settings, inapplicable = {} }: JudgeOptions) {
     this.#shadow = shadow;
@@ -66,6 +69,7 @@ export class Judge {
     if (band === 0) {
       this.#sessions++;
       this.#turns.add(shadow, primary);
+      if (primaryWasMute(shadow, primary)) this.#mute++;
     }
     const slices = this.#slices.of(record, shadow.engine);
     const engine = this.#slices.hasEngine(shadow.engine) ? shadow.engine : "";
@@ -152,7 +156,7 @@ export class Judge {
   }
 
   #passes(test: Test): boolean {
-    return passes(test, this.#passProof) && !(this.#needsTurns(test) && this.#tooManyApart());
+    return passes(test, this.#passProof) && !(this.#needsTurns(test) && (this.#tooManyApart() || this.#tooManyMute()));
   }
 
   #needsTurns({ gate }: Test): boolean {
@@ -162,6 +166,10 @@ export class Judge {
   #tooManyApart(): boolean {
     const { total, apart, excess } = this.#turns;
     return apart * 100 > total * this.#settings.maxApart || excess * 100 > total * this.#settings.maxApartExcess;
+  }
+
+  #tooManyMute(): boolean {
+    return this.#mute > MOST_MUTE * this.#sessions;
   }
 
   #stateOf(test: Test): VerdictState {
@@ -223,7 +231,15 @@ export class Judge {
     const longestFirst = this.#explain(open).toSorted(
       (a, b) => (b.moreSessions ?? Number.MAX_VALUE) - (a.moreSessions ?? Number.MAX_VALUE),
     );
-    return [...quota, ...suspicions, ...this.#whyApart(), ...longestFirst, ...leftOut];
+    return [...quota, ...suspicions, ...this.#whyMute(), ...this.#whyApart(), ...longestFirst, ...leftOut];
+  }
+
+  #whyMute(): Reason[] {
+    if (!this.#tooManyMute() || !this.#slices.overall.tests.some((test) => this.#needsTurns(test))) return [];
+    const text =
+      `The primary made no sound in ${percentText(this.#mute / this.#sessions)} of sessions, so its replies cannot be compared. ` +
+      "One-way Twilio streams need a route with `protocol: twilio-fork`, and a tap must be given the agent's audio too.";
+    return [{ gate: MEDIAN_GATE, text }];
   }
 
   #whyApart(): Reason[] {

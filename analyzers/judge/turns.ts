@@ -67,6 +67,10 @@ export function meanOverTurns(score: TurnScore, candidate: LegEvidence, primary:
 export const lagMs: TurnScore = (candidate, primary) =>
   answered(candidate) && answered(primary) ? leastMs(candidate) - leastMs(primary) : undefined;
 
+/** The candidate answered a caller to whom the primary made no sound at all. */
+export const primaryWasMute = (candidate: LegEvidence, primary: LegEvidence): boolean =>
+  primary.audibleFrames === 0 && !primary.turns.some(answered) && candidate.turns.some(answered);
+
 /** Counts the turns that cannot be compared, behind which a slow candidate could hide. */
 export class TurnsApart {
   total = 0;

@@ -112,7 +112,8 @@ export class PrimaryLeg {
       const call = this.#toolCalls.takeFirst(({ callId }) => callId === event.delegationId);
       if (call) this.#meter.toolAnswered(call.name, false, readMs);
       this.#meter.delegationAnswered(readMs);
-    } else if (event.kind === "heard") {
+    } else if (event.kind === "heard" && !this.#dialect.reports.includes("audio")) {
+      // On a two-way route this is a fork by mistake, whose far-end timing would be judged against the shadow's.
       this.audio("primary", event.audio, this.#outputFormat, readMs, undefined);
     } else if (event.kind === "close") {
       this.#meter.closing(readMs);

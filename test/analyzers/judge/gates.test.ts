@@ -39,6 +39,17 @@ describe("one turn", () => {
   });
 });
 
+test("a primary that is never heard, as in a one-way fork, lets no candidate pass or advance", () => {
+  const mute = { audibleFrames: 0, turns: [censored(3000)] };
+  const verdict = judged(2000, { turns: [answered(2000)] }, mute);
+  expect(verdict).toMatchObject({ state: "undecided", mayAdvance: false });
+  expect(verdict.reasons[0].text).toMatch(/no sound in 100% of sessions.*twilio-fork/);
+
+  const judge = newJudge();
+  judged(20, { turns: [answered(600)] }, mute, judge);
+  expect(judged(2000, { turns: [answered(600)] }, { turns: [answered(600)] }, judge).state).toBe("pass");
+});
+
 describe("faults", () => {
   test.each<[string, Leg]>([
     ["lateFrames", { lateFrames: 400 }],

@@ -3,7 +3,7 @@ import { PCMU, silence } from "../../../media/audio/format.ts";
 import { VirtualClock } from "../../../media/clock.ts";
 import { Playback } from "../../../media/dialects/playback.ts";
 import { startBot, toneIn } from "../../support/bots.ts";
-import { call, eventually, liveCall, tone } from "../../support/peers.ts";
+import { call, eventually, liveCall, startBackend, tone } from "../../support/peers.ts";
 import { SECRET, sendAsIs, TWILIO_OPENING } from "../../support/planted.ts";
 import { startMirror } from "../../support/router.ts";
 
@@ -131,4 +131,14 @@ describe.each([
     expect(ofKind(copy, "start")[0].start.tracks).toEqual(tracks);
     expect([...new Set(ofKind(copy, "media").map((event) => event.media.track))]).toEqual(tracks);
   });
+});
+
+test("on a two-way route, a fork's outbound track is not timed as the primary's reply", async () => {
+  const primary = await startBackend(() => {});
+  const { url, ended } = await startMirror({ primary, route: { protocol: "twilio", shadows: [] } });
+  const caller = await call(url);
+  for (const message of TWILIO_OPENING) sendAsIs(caller, message);
+  for (const track of ["inbound", "outbound"]) caller.send(media(track, toneIn(PCMU, 20)[0]));
+  caller.socket.close(1000);
+  expect(await ended("primary")).toMatchObject({ framesIn: 1, framesOut: 0 });
 });
