@@ -231,7 +231,15 @@ export class Judge {
     const longestFirst = this.#explain(open).toSorted(
       (a, b) => (b.moreSessions ?? Number.MAX_VALUE) - (a.moreSessions ?? Number.MAX_VALUE),
     );
-    return [...quota, ...suspicions, ...this.#whyMute(), ...this.#whyApart(), ...longestFirst, ...leftOut];
+    return [
+      ...quota,
+      ...suspicions,
+      ...this.#whyMute(),
+      ...this.#whyApart(),
+      ...this.#whySpoiled(),
+      ...longestFirst,
+      ...leftOut,
+    ];
   }
 
   #whyMute(): Reason[] {
@@ -240,6 +248,13 @@ export class Judge {
       `The primary made no sound in ${percentText(this.#mute / this.#sessions)} of sessions, so its replies cannot be compared. ` +
       "One-way Twilio streams need a route with `protocol: twilio-fork`, and a tap must be given the agent's audio too.";
     return [{ gate: MEDIAN_GATE, text }];
+  }
+
+  #whySpoiled(): Reason[] {
+    const { total, spoiled } = this.#turns;
+    if (spoiled <= total) return [];
+    const text = `The router lagged during ${spoiled} turns, which are left out, and only ${total} remain. Give it more processor time or fewer sessions.`;
+    return [{ gate: "evidence", text }];
   }
 
   #whyApart(): Reason[] {

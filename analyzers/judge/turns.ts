@@ -77,6 +77,8 @@ export class TurnsApart {
   apart = 0;
   /** Turns set apart by the candidate alone, less those set apart by the primary alone. */
   excess = 0;
+  /** Turns that the router's own lag made worthless. They are no part of `total`. */
+  spoiled = 0;
   readonly #byMs: number;
 
   constructor(byMs: number) {
@@ -86,6 +88,7 @@ export class TurnsApart {
   add(candidate: LegEvidence, primary: LegEvidence): void {
     candidate.turns.forEach((ours, index) => {
       const theirs = primary.turns[index];
+      if (ours.outcome === "spoiled" || theirs?.outcome === "spoiled") this.spoiled++;
       if (!theirs || !(busy(ours) || busy(theirs) || comparable(ours, theirs))) return;
       const byCandidate = this.#setsApart(ours, theirs);
       const byPrimary = this.#setsApart(theirs, ours);

@@ -137,6 +137,11 @@ describe("missing data", () => {
     expect(talkative.reasons[0]!.text).toContain("33.3% of turns could not be compared");
     expect(judged(1000, turns({ outcome: "tool" }), turns({ outcome: "tool" })).state).toBe("pass");
   });
+
+  test("when the router's lag has spoiled most turns, that is named as what is lacking", () => {
+    const spoiled = { turns: [{ outcome: "spoiled" as const }] };
+    expect(judged(50, spoiled, spoiled).reasons[0]!.text).toContain("The router lagged during 50 turns");
+  });
 });
 
 describe("settings", () => {
