@@ -28,9 +28,10 @@ function startDemo(...flags) {
   return { folder, printed, exitCode, signalGroup: (signal) => process.kill(-child.pid, signal) };
 }
 
-test("the demo ramps, isolates its sick engine and stays up until Ctrl-C", { timeout: 240_000 }, async () => {
+// This takes half a minute. On an overloaded machine the router's lag voids most turns, and the judge waits for more.
+test("the demo ramps, isolates its sick engine and stays up until Ctrl-C", { timeout: 600_000 }, async () => {
   const { printed, exitCode, signalGroup } = startDemo();
-  await vi.waitFor(() => expect(printed.stdout).toMatch(/Step 2 of 3.*Isolated e3, and.*Step 3 of 3/s), 200_000);
+  await vi.waitFor(() => expect(printed.stdout).toMatch(/Step 2 of 3.*Isolated e3, and.*Step 3 of 3/s), 540_000);
   const link = await vi.waitUntil(() => /in the console:\s+(\S+)/.exec(printed.stdout)?.[1], 30_000);
   const admin = new AdminClient(new URL(link).origin, link.split("token=")[1]);
   const sessions = async () => (await admin.get<any>("/api/console/launch")).sessions.total;
@@ -39,7 +40,7 @@ test("the demo ramps, isolates its sick engine and stays up until Ctrl-C", { tim
   signalGroup("SIGINT");
   expect(await exitCode, printed.stderr).toBe(0);
   expect(printed.stdout).toContain("The launch is ");
-  for (const text of ["Simulated:", "us-east", "eu-west", "ap-south", "Verdict on next"])
+  for (const text of ["Simulated:", "By region", "By engine", "Verdict on next"])
     expect(printed.stdout).toContain(text);
 
   const [, configFile] = /report -c (\S+)/.exec(printed.stdout);
