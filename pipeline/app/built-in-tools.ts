@@ -25,7 +25,7 @@ const getTime = defineTool({
     const text = bare(request);
     if (/^(what time (is it|it is)|(what is |do you have )?the (current )?time|what the time is)$/.test(text))
       return {};
-    const date = /^(what day (is it|it is|is)|(what is )?(the|today's) date)( today)?$/;
+    const date = /^(what day (is it|it is|is today)|(what is )?(the|today's) date)( today)?$/;
     return date.test(text) ? { part: "date" as const } : undefined;
   },
   run({ part }) {
@@ -54,7 +54,8 @@ const calculate = defineTool({
     const value = evaluate(expression);
     if (value === undefined) throw new Error("expected numbers joined by + - * /, without brackets");
     if (!Number.isFinite(value)) return "That has no answer.";
-    const size = Math.abs(value).toLocaleString("en-US", { useGrouping: false, maximumFractionDigits: 4 });
+    const digits = Math.abs(value) < 1 ? { maximumSignificantDigits: 4 } : { maximumFractionDigits: 4 };
+    const size = Math.abs(value).toLocaleString("en-US", { useGrouping: false, ...digits });
     return `The answer is ${value < 0 ? "minus " : ""}${size}.`;
   },
 });

@@ -32,6 +32,8 @@ export function completenessOf(text: string): keyof Patience {
   const tool = toolFor(text);
   // A fact is free text, so nothing in it shows where it ends.
   if (tool === "remember") return words.includes("is") || words.includes("are") ? "extensible" : "unknown";
+  // So is its topic: "my room" may become "my room number".
+  if (tool === "recall") return "extensible";
   if (tool) return OFTEN_GOES_ON.test(words.join(" ")) ? "extensible" : "complete";
   if (smallTalk(text)) return "unknown";
   const last = words.at(-1)!;

@@ -108,10 +108,13 @@ export async function pauses() {
         const { endMs } = await call.say([...pause(100), ...beginning]);
         await call.until(() => call.soundSince(0)[0] ?? performance.now() - endMs > PAUSES_MS.at(-1)!);
         waitsMs.push((call.soundSince(0)[0]?.atMs ?? Infinity) - endMs);
+        if (waitsMs.at(-1)! < PAUSES_MS[1]!) console.log(`${mode} cut in early, on "${call.textOf("input")}"`);
         call.close();
       }
     }
     await Promise.all(Array.from({ length: LANES }, lane));
+    if (waitsMs.every((waitMs) => waitMs === Infinity))
+      throw new Error(`${mode} never replied: the machine is too busy.`);
     const cuts = PAUSES_MS.map((pauseMs) => waitsMs.filter((waitMs) => waitMs < pauseMs).length);
     const share = cuts.reduce((sum, count) => sum + count) / (cuts.length * waitsMs.length);
     const byLength = Object.fromEntries(cuts.map((count, index) => [`${PAUSES_MS[index]} ms`, count]));

@@ -64,3 +64,7 @@ test("history is cut by half at once, and keeps its summary", () => {
   const summary = { role: "system" as const, text: "summary" };
   expect(withinSize([summary, ...speech], 100)).toEqual([summary, ...speech.slice(6)]);
 });
+
+test("a small answer is not rounded to nothing", () => {
+  expect(builtInTools.calculate!.run({ expression: "1 / 50000" }, undefined as never)).toBe("The answer is 0.00002.");
+});

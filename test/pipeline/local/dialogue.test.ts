@@ -111,6 +111,18 @@ test("sits out a long pause in an unfinished request, and drops a guess that was
   expect([of("abandon"), of("confirm")]).toMatchObject([[{ id: wrong.id }], [{ id: right.id }]]);
 });
 
+test.each([
+  ["what day is", "today"],
+  ["what is my room", "number"],
+])("does not cut into a pause of half a second after %j", async (beginning, rest) => {
+  const { say, wait, entries } = rig();
+  await say(beginning);
+  await wait(500);
+  await say(rest);
+  await wait(1000);
+  expect(entries()).toEqual([`${beginning} ${rest}`]);
+});
+
 test("answers the whole sum when it has cut in on half of one", async () => {
   const { say, wait, of } = rig();
   await say("what is two plus three");
