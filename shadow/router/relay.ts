@@ -3,7 +3,7 @@
 import type { Socket } from "node:net";
 import type { Clock } from "../../media/clock.ts";
 import { MessageAssembler, type Message } from "../../media/websocket/assembler.ts";
-import { CLOSE_CODE, closeCodeOf, encodeClose, isControl, OPCODE } from "../../media/websocket/frames.ts";
+import { CLOSE_CODE, closeCodeOf, encodeClose, isCleanClose, isControl, OPCODE } from "../../media/websocket/frames.ts";
 import type { Bytes, Frame } from "../../media/websocket/frames.ts";
 import { isOwnPong, Pinger } from "../../media/websocket/pinger.ts";
 import { FrameScanner } from "../../media/websocket/scanner.ts";
@@ -221,7 +221,7 @@ export class Relay {
 
   #sawClose(from: End, code: number): void {
     from.sentClose = true;
-    const clean = from === this.#caller || code === CLOSE_CODE.normal || code === CLOSE_CODE.noStatus;
+    const clean = from === this.#caller || isCleanClose(code);
     this.#closing(clean ? "closed" : "abnormal_close", code, undefined);
   }
 

@@ -6,6 +6,7 @@ import { type EngineOrigin, FRAME_COLUMNS, type LegEnd, type LegLabels, type Leg
 import { Backlog } from "./backlog.ts";
 import type { AudioSpan, CallerMeter } from "./caller.ts";
 import type { SessionContext } from "./context.ts";
+import { isEvidence } from "./errors.ts";
 import { LegEvents } from "./events.ts";
 import { OutputMeter, wholeFrames } from "./output.ts";
 import { FrameRows } from "./rows.ts";
@@ -162,7 +163,7 @@ export class LegMeter {
   }
 
   /** The reply's audio is complete, so the silence until the next is no stall. */
-  replyDone(_nowMs: number): void {
+  replyDone(): void {
     if (!this.ended) this.output.player.replyDone();
   }
 
@@ -187,7 +188,7 @@ export class LegMeter {
 
   error(code: string, nowMs: number): void {
     if (this.ended) return;
-    this.errors++;
+    if (isEvidence(code, this.index === 0)) this.errors++;
     this.#events.count("error", code, nowMs);
   }
 

@@ -7,7 +7,7 @@ export function meterServerEvent(meter: LegMeter, event: ServerEvent, nowMs: num
     case "speech_started":
       return meter.interrupted(nowMs);
     case "reply_done":
-      return event.interrupted ? meter.interrupted(nowMs) : meter.replyDone(nowMs);
+      return event.interrupted ? meter.interrupted(nowMs) : meter.replyDone();
     case "tool_call":
       return meter.toolCall(event.name, nowMs);
     case "delegation":

@@ -49,7 +49,7 @@ export function metered(overrides = {}) {
       /** A whole reply, five times faster than real time. */
       function replies(sound, atMs) {
         plays(sound, (positionMs) => atMs + positionMs / 5, 100);
-        clock.at(atMs + sound.length / 16 / 5, (nowMs) => meter.replyDone(nowMs));
+        clock.at(atMs + sound.length / 16 / 5, () => meter.replyDone());
       }
       return Object.assign(meter, { plays, replies });
     },

@@ -160,3 +160,13 @@ it("times a delegation to the delegate's first words, past a run that only calls
   call.run(1000);
   expect(eventsOf(call).slice(1)).toEqual([["delegation", "", 1, 400]]);
 });
+
+it("stores the errors that a client provokes, but does not let them offset a candidate's own", () => {
+  const call = metered();
+  for (const leg of [call.leg("primary"), call.leg("next")]) {
+    for (const code of ["response_cancel_not_active", "invalid_value", "server_error"]) leg.error(code, 10);
+  }
+  call.run(100);
+  expect(call.records.event.filter(({ kind }) => kind === "error")).toHaveLength(6);
+  expect(call.records.evidence.at(-1)).toMatchObject({ primary: { errors: 1 }, shadow: { errors: 2 } });
+});
