@@ -9,16 +9,18 @@ const TIMEOUT_MS = 180_000;
 export async function askStore<Answer>(
   options: AdminOptions,
   served: { path: string; body: object },
-  direct: (store: Store) => Promise<Answer>,
+  direct: (store: Store, dataFolder: string) => Promise<Answer>,
 ): Promise<Answer> {
   try {
     return await (await connect(options)).post<Answer>(served.path, served.body, TIMEOUT_MS);
   } catch (error) {
     if (options.admin !== undefined || !(error instanceof InputError && error.code === "not_running")) throw error;
   }
-  const [{ Store }, { locateData }] = await Promise.all([
+  const [{ Store }, { locateData }, { locateServer }] = await Promise.all([
     import("../telemetry/store/store.ts"),
     import("./config/locate.ts"),
+    import("./config/locate-server.ts"),
   ]);
-  return Store.read(locateData(options.config), direct);
+  const data = locateData(options.config);
+  return Store.read(data, (store) => direct(store, data), locateServer(options.config));
 }

@@ -125,7 +125,7 @@ async function assemble(config: Config, onClose: (closer: () => unknown) => void
     ...checkingFirst(drift, launchRoutes(controller)),
     ...knownGoodRoutes(drift),
     ...consoleRoutes({ live, controller, workers, store, metrics, activity, drift }),
-    ...callRoutes(workers, controller, callKey, config.data),
+    ...callRoutes(workers, controller, callKey, config.data, store),
     ...tapRoutes(workers),
     ...reportRoutes({ store, config: () => live.current }),
     { method: "POST", path: "/api/reload", handle: ({ body, actor }) => reload({ actor, ...body(withReason) }) },

@@ -1,5 +1,6 @@
 // Everything that `understudy dashboards` writes: dashboards, rules, and a stack on one machine that loads them.
 import { stringify } from "yaml";
+import { DATABASE } from "../../telemetry/store/settings.ts";
 import { BOARDS } from "./boards.ts";
 import { dashboardOf } from "./build.ts";
 import { JOB, ruleFile } from "./rules.ts";
@@ -36,11 +37,16 @@ const COMPOSE = {
       },
       volumes: [`./:${DASHBOARDS}:ro`, "grafana:/var/lib/grafana"],
     },
+    // The version of the embedded store, and the database and user that `store.server` takes by default.
     clickhouse: {
-      image: "clickhouse/clickhouse-server:25.8",
+      image: "clickhouse/clickhouse-server:26.7",
       profiles: ["fleet"],
       ports: ["127.0.0.1:8123:8123"],
-      environment: { CLICKHOUSE_DB: JOB, CLICKHOUSE_USER: JOB, CLICKHOUSE_PASSWORD: "${CLICKHOUSE_PASSWORD:-}" },
+      environment: {
+        CLICKHOUSE_DB: DATABASE,
+        CLICKHOUSE_USER: DATABASE,
+        CLICKHOUSE_PASSWORD: "${CLICKHOUSE_PASSWORD:-}",
+      },
       volumes: ["clickhouse:/var/lib/clickhouse"],
     },
   },

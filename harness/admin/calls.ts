@@ -1,8 +1,10 @@
-// Lets the application end the shadowing of one call and erase its recordings, as when its caller withdraws consent.
+// Lets the application end the shadowing of one call, or erase all that is kept of it, as when its caller withdraws consent.
 import { z } from "zod";
 import type { Controller } from "../../shadow/launch/controller.ts";
 import { hashCallId } from "../../telemetry/call-hash.ts";
 import { eraseRecordings } from "../../telemetry/recordings/folder.ts";
+import type { Store } from "../../telemetry/store/store.ts";
+import { forget, isSessionId } from "../forget.ts";
 import type { Workers } from "../workers.ts";
 import { withReason } from "./launch.ts";
 import type { AdminRoute } from "./server.ts";
@@ -16,8 +18,25 @@ export function callRoutes(
   controller: Controller,
   callKey: string,
   dataFolder: string,
+  store: Store,
 ): AdminRoute[] {
+  async function stop(ids: string[]): Promise<string[]> {
+    const withdrawals = ids.filter((id) => !isSessionId(id)).map((callHash) => controller.withdraw(callHash));
+    const [{ unconfirmed }, ...outcomes] = await Promise.all([workers.endShadowing(...ids), ...withdrawals]);
+    const silent = unconfirmed > 0 ? ["A media worker did not answer, and may still be recording. Try again."] : [];
+    return [...new Set([...silent, ...outcomes.flatMap(({ warnings }) => warnings)])];
+  }
+
   return [
+    {
+      method: "POST",
+      path: "/api/forget",
+      async handle({ body, actor }) {
+        const { id, reason } = body(request);
+        await workers.flush();
+        return forget(id, { actor, reason }, { data: dataFolder, store, audit: controller.audit, stop });
+      },
+    },
     {
       method: "POST",
       path: "/api/end-shadowing",

@@ -19,19 +19,23 @@ import type { AdminRoute } from "./server.ts";
 async function findSessions(query: Query, id: string, callKey: string | undefined): Promise<string[]> {
   const rows = await query<{ session: string }>(
     `SELECT session FROM sessions WHERE session = {id:String} OR (call_hash = {hash:String} AND call_hash != '')
-    UNION DISTINCT SELECT session FROM events WHERE kind = 'open' AND session = {id:String}
+    UNION DISTINCT SELECT session FROM events WHERE kind = 'open'
+      AND (session = {id:String} OR (call_hash = {hash:String} AND call_hash != ''))
     UNION DISTINCT SELECT session FROM legs WHERE session = {id:String}`,
     { id, hash: callKey === undefined ? "" : hashCallId(callKey, id) },
   );
   if (rows.length > 0) return rows.map(({ session }) => session);
   throw new InputError(
     "no_such_session",
-    "no stored session has that session id or call id. A call id is found once its call has ended, if the route " +
+    "no stored session has that session id or call id. A call id is found if the route " +
       'reads one. To list sessions: understudy sql "SELECT session, at FROM sessions ORDER BY at DESC LIMIT 10"',
   );
 }
 
-/** `running` says that a router still writes to the store, so sessions without evidence may yet give some. */
+/**
+ * `running` says that a router still writes to the store, so sessions without evidence may yet give some. On a server,
+ * another router always may.
+ */
 export async function reportOn(
   store: Store,
   config: Config,
@@ -46,7 +50,7 @@ export async function reportOn(
     ...asked,
     since: sinceMs === undefined ? undefined : Math.max(0, now - sinceMs),
     sessions: session === undefined ? undefined : await findSessions(store.query, session, callKey),
-    runningAt: running ? now : undefined,
+    runningAt: running || store.server ? now : undefined,
     shadows: config.routes.flatMap((route) =>
       route.shadows.map((shadow) => ({
         shadow: shadow.name,

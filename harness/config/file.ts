@@ -9,8 +9,8 @@ import { mapLeaves } from "./tree.ts";
 
 export interface LoadOptions {
   env?: NodeJS.ProcessEnv;
-  /** False for commands that reach no backend: a header's variable may then be unset. */
-  secrets?: boolean;
+  /** False for commands that reach no backend: a header's variable may then be unset. A key asks for those under it alone. */
+  secrets?: boolean | string;
 }
 
 export function loadFile<Settings>(file: string, schema: z.ZodType<Settings>): Settings {
@@ -59,11 +59,12 @@ export function readSettings<Settings>(
   });
 
   const result = parse();
-  if (result.success && (!secrets || unset.length === 0)) return result.data;
+  const needed = unset.filter(({ path }) => secrets === true || secrets === path[0]);
+  if (result.success && needed.length === 0) return result.data;
   const others = problems();
   const samePlace = (a: Problem) => (b: Problem) => formatPath(a.path) === formatPath(b.path);
   throw source.error([
-    ...unset.filter((problem) => secrets || others.some(samePlace(problem))),
+    ...unset.filter((problem) => needed.includes(problem) || others.some(samePlace(problem))),
     ...others.filter((problem) => !unset.some(samePlace(problem))),
   ]);
 }

@@ -38,7 +38,7 @@ export const configSchema = routerSettings
       .default(DEFAULT_DATA)
       .describe("The folder for the store, the admin token and launch state."),
     meters: meterSettings.prefault({}).describe("How replies and lateness are measured."),
-    store: storeSettings.describe("How long records are kept."),
+    store: storeSettings.describe("Where records are kept, and for how long."),
     workers: z.int().min(1).max(256).optional().describe("Media worker processes. By default, one for each core."),
     drainTimeout: duration.prefault("1h").describe("How long calls may go on after SIGTERM."),
     logLevel: z

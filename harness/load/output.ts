@@ -68,7 +68,9 @@ export class RunOutput {
     makeWritable(dirname(this.#file), "Name another folder with --data.");
     if (junit) makeWritable(dirname(junit), "Give --junit another path.");
     this.facts = { id, ...facts, startedAt: Date.now() };
-    this.#records = store ? new RunRecords(data, name) : undefined;
+    const { config = DEFAULT_CONFIG } = flags;
+    const configFile = flags.data === undefined && existsSync(config) ? config : undefined;
+    this.#records = store ? new RunRecords(data, name, configFile) : undefined;
     this.write = this.#records?.write;
   }
 

@@ -9,6 +9,8 @@ import { Intake } from "../../telemetry/store/intake.ts";
 import { Lane } from "../../telemetry/store/lane.ts";
 import { listSegments, Spool } from "../../telemetry/store/spool.ts";
 import { Store } from "../../telemetry/store/store.ts";
+import { locateServer } from "../config/locate-server.ts";
+import { DataFolder } from "../data-folder.ts";
 
 const MOVE_EVERY_MS = 5000;
 const OWN_LIMITS = { queueBytes: 32 * MIB, spoolBytes: 1024 * MIB };
@@ -17,13 +19,15 @@ const INSERT_AT_BYTES = 128 * MIB;
 
 export class RunRecords {
   readonly #data: string;
+  readonly #configFile: string | undefined;
   readonly #own: string;
   readonly #intake: Intake;
   readonly #lane = new Lane();
   readonly #timer = setInterval(() => this.#lane.length === 0 && void this.#move(), MOVE_EVERY_MS).unref();
   #problem: string | undefined;
 
-  constructor(data: string, name: string) {
+  constructor(data: string, name: string, configFile?: string) {
+    this.#configFile = configFile;
     this.#data = data;
     this.#own = join(data, "runs", `${name}.spool`);
     this.#intake = new Intake(this.#own, OWN_LIMITS, undefined);
@@ -63,8 +67,10 @@ export class RunRecords {
   }
 
   async #insert(): Promise<void> {
+    if (new DataFolder(this.#data).running()) return;
+    const server = this.#configFile === undefined ? undefined : locateServer(this.#configFile);
     try {
-      await Store.read(this.#data, (store) => store.flush());
+      await Store.read(this.#data, (store) => store.flush(), server);
     } catch (error) {
       if (!(error instanceof InputError && error.code === "store_in_use")) throw error;
     }

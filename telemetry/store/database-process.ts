@@ -4,6 +4,7 @@ import { getPriority, setPriority } from "node:os";
 import { entryPath } from "../../media/entry.ts";
 import { InputError } from "../../media/errors.ts";
 import type { Operations, Reply, Request } from "./database.ts";
+import type { ServerSettings } from "./settings.ts";
 
 /** Media comes first when cores are short. */
 const NICENESS = 5;
@@ -54,9 +55,9 @@ export class DatabaseProcess {
   }
 
   /** On failure the process is ended, and the error says why it could not open `folder`. */
-  async open(folder: string): Promise<void> {
+  async open(folder: string, server: ServerSettings | undefined): Promise<void> {
     try {
-      await this.call("open");
+      await this.call("open", server);
     } catch (error) {
       this.stop(error as Error);
       await this.ended;

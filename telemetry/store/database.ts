@@ -1,10 +1,11 @@
-// The store's process. It alone opens ClickHouse, answers its parent's requests, and dies when its parent does.
+// The store's process. It alone talks to ClickHouse, answers its parent's requests, and dies when its parent does.
 import { join } from "node:path";
 import { InputError, messageOf } from "../../media/errors.ts";
-import { Connection } from "./connection.ts";
+import type { Connect, Connection } from "./connection.ts";
+import { Eraser } from "./erase.ts";
+import { createDatabase, migrate } from "./migrate.ts";
 import { QUERY_LIMITS, type QueryParams, type SqlFormat } from "./query.ts";
-import { DATABASE, migrate } from "./schema.ts";
-import type { StoreSettings } from "./settings.ts";
+import { DATABASE, type Retention, type ServerSettings } from "./settings.ts";
 import { expire, ingestOne, WRITER_SETTINGS, type Ingested } from "./upkeep.ts";
 import { runUserQuery, USER_SETTINGS } from "./user-query.ts";
 
@@ -18,29 +19,38 @@ const READER_SETTINGS = {
   compile_sort_description: 0,
 };
 
+/** On a server, the inserts of a whole fleet come between one router's attempt and its next. */
+const INSERTS_REMEMBERED = { embedded: 1000, server: 100_000 };
+
 const folder = process.argv[2]!;
 let writer: Connection;
 let reader: Connection;
 let userReader: Connection;
+let eraser: Eraser;
 
-async function openReader(settings: Record<string, number>): Promise<Connection> {
-  const connection = new Connection(folder);
-  await connection.run(`USE ${DATABASE}`);
-  await connection.set({ ...READER_SETTINGS, ...settings });
-  return connection;
+/** Loads chdb only if it is needed. */
+async function connector(server: ServerSettings | undefined): Promise<Connect> {
+  return server ? (await import("./server.ts")).serverAt(server) : (await import("./embedded.ts")).embeddedIn(folder);
 }
 
 const operations = {
-  async open(): Promise<void> {
-    writer = new Connection(folder);
-    await writer.set(WRITER_SETTINGS);
-    await migrate((sql) => writer.run(sql));
-    reader = await openReader({ readonly: 2 });
-    userReader = await openReader(USER_SETTINGS);
+  async open(server: ServerSettings | undefined): Promise<void> {
+    const connect = await connector(server);
+    const { database = DATABASE, cluster } = server ?? {};
+    await createDatabase(connect, WRITER_SETTINGS, { database, cluster });
+    writer = await connect(database, WRITER_SETTINGS);
+    const remembered = INSERTS_REMEMBERED[server ? "server" : "embedded"];
+    await migrate(writer, { replicated: cluster !== undefined, remembered });
+    eraser = new Eraser(writer);
+    reader = await connect(database, { ...READER_SETTINGS, readonly: 2 });
+    userReader = await connect(database, { ...READER_SETTINGS, ...USER_SETTINGS });
   },
-  ingest: (): Promise<Ingested> => ingestOne(writer, join(folder, "spool")),
-  expire: (settings: StoreSettings): Promise<void> => expire(writer, settings, Date.now()),
-  query: (sql: string, params: QueryParams | undefined): Promise<string> => reader.run(sql, "JSONEachRow", params),
+  ingest: (): Promise<Ingested> => ingestOne(writer, eraser, join(folder, "spool")),
+  expire: (retention: Retention, nowMs: number): Promise<void> => expire(writer, retention, nowMs),
+  linked: (ids: string[]): Promise<string[]> => eraser.linked(ids),
+  erase: (ids: string[]): Promise<string[]> => eraser.erase(ids),
+  sweep: (): Promise<void> => eraser.sweep(),
+  query: (sql: string, params: QueryParams | undefined): Promise<string> => reader.run(sql, params, "JSONEachRow"),
   userQuery: (sql: string, format: SqlFormat): Promise<string> => runUserQuery(userReader, sql, format),
 };
 

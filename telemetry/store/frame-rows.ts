@@ -45,6 +45,8 @@ export const FLAGS_POSITION = 1;
 const TICKS_PER_MS = 100;
 const MAX_TICKS = 999_999_999;
 const MAX_LENGTH_BYTES = 5;
+/** The direction, time and age that follow a row's labels. */
+const HEAD_BYTES = 13;
 
 /** Where each of `FRAME_METRICS` lies within a frame's values; absent if the direction does not have it. */
 function positions(columns: readonly string[]): (number | undefined)[] {
@@ -107,7 +109,7 @@ export class FrameRows {
     writeInt32(bytes, at + 9, Math.max(0, Math.round(run.ageMs)));
 
     const end = count * stride;
-    at = writeLength(bytes, at + 13, count);
+    at = writeLength(bytes, at + HEAD_BYTES, count);
     for (let index = OFFSET_POSITION; index < end; index += stride, at += 4)
       writeInt32(bytes, at, Math.round(values[index]!));
     at = writeLength(bytes, at, count);
@@ -153,4 +155,36 @@ export class FrameRows {
     this.#prefixes.set(labels, { session, bytes });
     return bytes;
   }
+}
+
+/** Reads back as much of each row as it takes to leave some out. */
+export function splitRows(rows: Uint8Array): { session: string; frames: number; bytes: Uint8Array }[] {
+  const bytes = Buffer.from(rows.buffer, rows.byteOffset, rows.length);
+  let at = 0;
+  function readLength(): number {
+    let length = 0;
+    for (let shift = 0; ; shift += 7) {
+      const byte = bytes[at++]!;
+      length |= (byte & 0x7f) << shift;
+      if (!(byte & 0x80)) return length;
+    }
+  }
+  function skip(itemBytes: number): number {
+    const length = readLength();
+    at += length * itemBytes;
+    return length;
+  }
+  const found = [];
+  while (at < bytes.length) {
+    const start = at;
+    const length = skip(1);
+    const session = bytes.toString("utf8", at - length, at);
+    for (const _ of LABELS) skip(1);
+    at += HEAD_BYTES;
+    const frames = skip(4);
+    skip(1);
+    for (const _ of FRAME_METRICS) for (let left = readLength(); left > 0; left--) at += bytes[at] ? 1 : 5;
+    found.push({ session, frames, bytes: bytes.subarray(start, at) });
+  }
+  return found;
 }

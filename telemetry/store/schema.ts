@@ -1,10 +1,17 @@
 // The store's tables, as a list of migrations in plain ClickHouse SQL, and how a record becomes a row.
-import { InputError } from "../../media/errors.ts";
 import { RECORD_TABLES } from "./batch.ts";
 
-export const DATABASE = "understudy";
-export const TABLES = ["frame_runs", "frame_sums", ...RECORD_TABLES, "drops"] as const;
+/** Those whose rows are of a session. */
+export const SESSION_TABLES = ["frame_runs", "frame_sums", ...RECORD_TABLES] as const;
+export const TABLES = [...SESSION_TABLES, "drops", "forgotten"] as const;
 export type Table = (typeof TABLES)[number];
+
+/** All that differs between the embedded store, a server and a cluster. */
+export interface Layout {
+  replicated: boolean;
+  /** How many inserts a table remembers, so that one can be repeated without repeating its rows. */
+  remembered: number;
+}
 
 const text = (...names: string[]): string => names.map((name) => `${name} LowCardinality(String)`).join(", ");
 const SESSION = "session String CODEC(ZSTD(1))";
@@ -30,18 +37,23 @@ const HOP_MEASURES_V1 = [
 /** Jitter shrinks best with its unused bits cut away. `network` repeats from one ping to the next. */
 const codecOf = (metric: string): string => (metric === "network" ? "ZSTD(1)" : "T64, ZSTD(1)");
 
+const REMEMBERED_SECONDS = 30 * 86_400;
+
 /**
- * The window lets an insert be repeated after a crash without repeating its rows. Merges are few and wide, so that a
- * busy router's frames are rewritten about once.
+ * Merges are few and wide, so that a busy router's frames are rewritten about once. A part that has been replaced is
+ * not kept for safety, since it may hold an erased call; its replacement is synced to disk instead.
  */
-function table(name: Table, columns: string, order: string, partition = "toYYYYMMDD(at)", granule = 8192): string {
-  const engine = name === "frame_sums" ? "SummingMergeTree" : "MergeTree";
-  return `CREATE TABLE IF NOT EXISTS ${name} (${columns}) ENGINE = ${engine}
+const tableIn =
+  ({ replicated, remembered }: Layout) =>
+  (name: Table, columns: string, order: string, partition = "toYYYYMMDD(at)", granule = 8192): string => {
+    const engine = `${replicated ? "Replicated" : ""}${name === "frame_sums" ? "Summing" : ""}MergeTree`;
+    return `CREATE TABLE IF NOT EXISTS ${name} (${columns}) ENGINE = ${engine}
     PARTITION BY ${partition} ORDER BY (${order})
-    SETTINGS non_replicated_deduplication_window = 1000, index_granularity = ${granule}, old_parts_lifetime = 30,
-      merge_tree_clear_old_parts_interval_seconds = 30, min_parts_to_merge_at_once = 16,
-      max_bytes_to_merge_at_max_space_in_pool = 268435456`;
-}
+    SETTINGS non_replicated_deduplication_window = ${remembered}, replicated_deduplication_window = ${remembered},
+      replicated_deduplication_window_seconds = ${REMEMBERED_SECONDS}, index_granularity = ${granule},
+      old_parts_lifetime = 0, min_rows_to_fsync_after_merge = 1, merge_tree_clear_old_parts_interval_seconds = 30,
+      min_parts_to_merge_at_once = 16, max_bytes_to_merge_at_max_space_in_pool = 268435456`;
+  };
 
 /** The length of time that one row of `frame_sums` covers. */
 export const SUM_WINDOW_MS = 5000;
@@ -58,10 +70,14 @@ function sumsOf(metric: string): string {
 
 /**
  * Version n is the first n entries. A released entry is never edited, and each statement is safe to repeat, since a
- * crash may come between two of them.
+ * crash may come between two of them, and several routers may run them at once.
  */
-export const MIGRATIONS: string[][] = [
-  [
+export function migrationsFor(layout: Layout): string[][] {
+  return [firstVersion(tableIn(layout))];
+}
+
+function firstVersion(table: ReturnType<typeof tableIn>): string[] {
+  return [
     // Session ids are random, so a range of them is a fair sample that the index can find.
     table(
       "frame_runs",
@@ -72,7 +88,7 @@ export const MIGRATIONS: string[][] = [
       "toStartOfHour(at)",
       1024,
     ),
-    `CREATE OR REPLACE VIEW frames AS SELECT
+    `CREATE VIEW IF NOT EXISTS frames AS SELECT
       session, route, leg, site, region, source, engine, transport, step, config_hash, direction,
       addMilliseconds(run.at, frame_offset) AS at, run.age_ms + frame_offset AS age_ms,
       bitTest(run.flags[position], 0)::Bool AS speech, bitTest(run.flags[position], 1)::Bool AS spoiled,
@@ -120,7 +136,7 @@ export const MIGRATIONS: string[][] = [
     table(
       "events",
       `${SESSION}, ${LEG_LABELS}, ${AT}, age_ms Float64, ${text("kind", "name")}, count UInt32,
-      duration_ms Nullable(Float64)`,
+      duration_ms Nullable(Float64), call_hash String`,
       "kind, session, at",
     ),
     table(
@@ -130,26 +146,8 @@ export const MIGRATIONS: string[][] = [
       "leg, step, at",
     ),
     table("drops", `${AT}, ${text("reason")}, count UInt64`, "at"),
-  ],
-];
-
-/** `run` executes one statement and gives its result as tab-separated text. */
-export async function migrate(run: (sql: string) => Promise<string>, migrations = MIGRATIONS): Promise<void> {
-  await run(`CREATE DATABASE IF NOT EXISTS ${DATABASE}`);
-  await run(`USE ${DATABASE}`);
-  await run("CREATE TABLE IF NOT EXISTS schema_version (version UInt32) ENGINE = MergeTree ORDER BY version");
-  const found = Number(await run("SELECT max(version) FROM schema_version"));
-  if (found > migrations.length) {
-    throw new InputError(
-      "store_too_new",
-      `the store has schema version ${found}, and this Understudy knows up to ${migrations.length}. ` +
-        "Upgrade Understudy, or use another data folder.",
-    );
-  }
-  for (let version = found + 1; version <= migrations.length; version++) {
-    for (const statement of migrations[version - 1]!) await run(statement);
-    await run(`INSERT INTO schema_version VALUES (${version})`);
-  }
+    table("forgotten", `${AT}, digest String`, "digest"),
+  ];
 }
 
 export function columnOf(field: string): string {

@@ -1,8 +1,8 @@
 // Batches on their way to the tables. Each is appended to a file as it arrives, so a crash or a dead store loses none.
 // The file is sealed into a segment from time to time, and the store's process inserts and removes segments.
 import { randomUUID } from "node:crypto";
-import { appendFile, mkdir, readdir, readFile, rename, stat, truncate } from "node:fs/promises";
-import { join } from "node:path";
+import { appendFile, mkdir, readdir, readFile, rename, stat, truncate, writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
 import { deserialize, serialize } from "node:v8";
 import { crc32 } from "node:zlib";
 import type { Batch } from "./batch.ts";
@@ -29,8 +29,7 @@ export function encodeEntry(entry: SpoolEntry): Buffer {
 }
 
 /** The entries up to the first that a crash or a full disk cut short. */
-export async function readSegment(path: string): Promise<SpoolEntry[]> {
-  const bytes = await readFile(path);
+export function decodeSegment(bytes: Buffer): SpoolEntry[] {
   const entries: SpoolEntry[] = [];
   for (let at = 0; at + HEADER_BYTES < bytes.length;) {
     const payload = bytes.subarray(at + HEADER_BYTES, at + HEADER_BYTES + bytes.readUInt32LE(at));
@@ -44,6 +43,25 @@ export async function readSegment(path: string): Promise<SpoolEntry[]> {
 /** File names, oldest first. */
 export async function listSegments(folder: string): Promise<string[]> {
   return (await readdir(folder)).filter((name) => name.endsWith(SEGMENT_SUFFIX)).sort();
+}
+
+/** The segments in which one of these ASCII texts occurs, even in a torn entry. */
+export async function* segmentsHolding(
+  folder: string,
+  texts: string[],
+): AsyncGenerator<{ path: string; entries: SpoolEntry[] }> {
+  for (const name of await listSegments(folder)) {
+    const path = join(folder, name);
+    const bytes = await readFile(path);
+    if (texts.some((text) => bytes.includes(text))) yield { path, entries: decodeSegment(bytes) };
+  }
+}
+
+/** A crash leaves the old content or the new. Drafts share a name, so the next write replaces one that was left. */
+export async function replaceFile(path: string, content: string | Buffer): Promise<void> {
+  const draft = join(dirname(path), "draft");
+  await writeFile(draft, content, { mode: 0o600, flush: true });
+  await rename(draft, path);
 }
 
 /** Turns the open file, if there is one, into a segment. */

@@ -6,16 +6,17 @@ import { InputError, messageOf } from "../../media/errors.ts";
 import type { Logger } from "../log.ts";
 import { emptyBatch, type Batch } from "./batch.ts";
 import { DatabaseProcess, unavailable } from "./database-process.ts";
+import { Erasures, type Erasure } from "./erasures.ts";
 import { Intake, type Drops } from "./intake.ts";
 import { Lane } from "./lane.ts";
 import { QUERY_LIMITS, type Query, type QueryParams, type SqlFormat } from "./query.ts";
-import type { StoreSettings } from "./settings.ts";
+import type { Retention, ServerSettings, StoreSettings } from "./settings.ts";
 
 export interface StoreOptions {
   /** The data folder. The store keeps to `store/` inside it. */
   folder: string;
-  /** Without them nothing expires. */
-  settings?: StoreSettings;
+  /** Without a retention nothing expires. Without a server the tables are in the folder too. */
+  settings?: StoreSettings | Pick<StoreSettings, "server">;
   log?: Logger;
   limits?: Partial<typeof LIMITS>;
 }
@@ -39,17 +40,22 @@ const LIMITS = {
 };
 /** An insert costs much the same whatever its size, and a query need not wait for this: it inserts first. */
 const INSERT_EVERY_MS = 30_000;
+/** Other routers' queries do have to wait, and this router's disk may not outlast it. */
+const SEND_EVERY_MS = 5000;
 const EXPIRE_EVERY_MS = 3_600_000;
 const RESTART_MS = { first: 250, longest: 10_000 };
 const CLOSE_MS = 5000;
 const MAX_WAITING_QUERIES = 64;
 
 export class Store {
+  /** Absent for the embedded store. */
+  readonly server: ServerSettings | undefined;
   readonly #folder: string;
   readonly #log: Logger | undefined;
-  readonly #settings: StoreSettings | undefined;
+  readonly #retention: Retention | undefined;
   readonly #answerMs: number;
   readonly #intake: Intake;
+  readonly #erasures: Erasures;
   /** One for each of the process's connections. */
   readonly #lanes = { writes: new Lane(), queries: new Lane(), userQueries: new Lane() };
   readonly #timers: NodeJS.Timeout[];
@@ -69,32 +75,38 @@ export class Store {
   }
 
   /** Opens an existing store for the length of `use`, as a command does when `serve` is not running. */
-  static async read<Result>(folder: string, use: (store: Store) => Promise<Result>): Promise<Result> {
-    if (!existsSync(join(folder, "store"))) {
+  static async read<Result>(
+    folder: string,
+    use: (store: Store) => Promise<Result>,
+    server?: ServerSettings,
+  ): Promise<Result> {
+    if (!server && !existsSync(join(folder, "store"))) {
       throw new InputError(
         "no_data",
         `there is no data in ${folder} yet. Run \`understudy serve\` and send it some calls, or check the config's \`data\`.`,
       );
     }
-    const store = new Store({ folder });
+    const store = new Store({ folder, settings: { server } });
     try {
       // Until the lock is ours, the spool may belong to a running router.
-      await store.#opened;
+      if (!server) await store.#opened;
       return await use(store);
     } finally {
       await store.close();
     }
   }
 
-  private constructor({ folder, settings, log, limits }: StoreOptions) {
+  private constructor({ folder, settings = {}, log, limits }: StoreOptions) {
     const { answerMs, ...intakeLimits } = { ...LIMITS, ...limits };
     this.#folder = resolve(folder, "store");
     this.#log = log;
-    this.#settings = settings;
+    this.#retention = "retention" in settings ? settings : undefined;
+    this.server = settings.server;
     this.#answerMs = answerMs;
     this.#intake = new Intake(join(this.#folder, "spool"), intakeLimits, log);
+    this.#erasures = new Erasures(this.#folder, this.#intake, () => this.#opened);
     this.#timers = [
-      setInterval(() => void this.flush(), INSERT_EVERY_MS),
+      setInterval(() => void this.flush(), this.server ? SEND_EVERY_MS : INSERT_EVERY_MS),
       setInterval(() => void this.#expire(), EXPIRE_EVERY_MS),
     ];
     this.#start();
@@ -102,7 +114,7 @@ export class Store {
 
   /** Never blocks or throws. What cannot be kept is counted. */
   write(batch: Batch): void {
-    if (!this.#closing) this.#intake.write(batch);
+    if (!this.#closing) this.#intake.write(this.#erasures.sift(batch));
   }
 
   /** Sees everything that was written before the call. */
@@ -119,6 +131,7 @@ export class Store {
   /** Moves what has been written into the tables. A failure leaves it in the spool, and shows in `health()`. */
   flush(): Promise<void> {
     return (this.#waitingFlush ??= this.#maintain(async (database) => {
+      await this.#erasures.resume();
       await this.#intake.seal();
       for (let more = this.#intake.spoolBytes > 0; more;) {
         const ingested = await database.call("ingest");
@@ -129,8 +142,16 @@ export class Store {
     }));
   }
 
+  /**
+   * Erases the call that has one of these session ids or call hashes, and keeps out what is written of it later. What
+   * cannot be done now is done when it can be.
+   */
+  forget(ids: string[]): Promise<Erasure> {
+    return this.#lanes.writes.run(() => this.#erasures.begin(ids));
+  }
+
   health(): StoreHealth {
-    const problem = this.#problem ?? this.#intake.problem;
+    const problem = this.#problem ?? this.#intake.problem ?? this.#erasures.problem;
     return {
       state: this.#state === "ready" && problem !== undefined ? "failing" : this.#state,
       problem,
@@ -167,7 +188,7 @@ export class Store {
 
   async #launch(): Promise<DatabaseProcess> {
     const database = (this.#process = new DatabaseProcess(this.#folder, this.#answerMs));
-    await database.open(this.#folder);
+    await database.open(this.#folder, this.server);
     return database;
   }
 
@@ -197,8 +218,10 @@ export class Store {
   }
 
   async #expire(): Promise<void> {
-    const settings = this.#settings;
-    if (settings) await this.#maintain((database) => database.call("expire", settings));
+    const retention = this.#retention;
+    // Routers that share tables cut at the same hour, so that only the first has anything to rewrite.
+    const nowMs = Date.now() - (this.server ? Date.now() % EXPIRE_EVERY_MS : 0);
+    if (retention) await this.#maintain((database) => database.call("expire", retention, nowMs));
   }
 
   /** Runs one write at a time, and never rejects. */

@@ -1,12 +1,14 @@
 // The writes of the store's process: inserting spooled segments, and removing what is past its retention.
-import { rm, writeFile } from "node:fs/promises";
+import { readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { RECORD_TABLES } from "./batch.ts";
-import { EngineError, literal, type Connection } from "./connection.ts";
+import { idsIn, withoutCalls } from "./call-ids.ts";
+import { EngineError, literal, type Connection, type Rows } from "./connection.ts";
+import type { Eraser } from "./erase.ts";
 import { FRAME_FIELDS } from "./frame-rows.ts";
 import { columnOf, rowOf, TABLES, type Table } from "./schema.ts";
-import type { StoreSettings } from "./settings.ts";
-import { listSegments, readSegment } from "./spool.ts";
+import type { Retention } from "./settings.ts";
+import { decodeSegment, listSegments } from "./spool.ts";
 
 export const WRITER_SETTINGS = {
   max_threads: 1,
@@ -15,7 +17,10 @@ export const WRITER_SETTINGS = {
   deduplicate_blocks_in_dependent_materialized_views: 1,
   date_time_input_format: "best_effort",
   max_partitions_per_insert_block: 0,
-  mutations_sync: 1,
+  // A deletion waits for every replica, whereas a new table does not wait for one that is down.
+  mutations_sync: 2,
+  distributed_ddl_output_mode: "none_only_active",
+  distributed_ddl_task_timeout: 30,
   max_partition_size_to_drop: 0,
 };
 
@@ -29,44 +34,44 @@ export interface Ingested {
   more: boolean;
 }
 
-/** Inserts the oldest segment. Its name is the token by which ClickHouse ignores a repeat after a crash. */
-export async function ingestOne(writer: Connection, spool: string): Promise<Ingested> {
-  const [segment, next] = await listSegments(spool);
-  if (segment === undefined) return { refused: 0, more: false };
-  const entries = await readSegment(join(spool, segment));
-  const scratch = join(spool, "rows");
+/** Inserts the oldest segment. Its name is the token by which ClickHouse ignores a repeat. */
+export async function ingestOne(writer: Connection, eraser: Eraser, spool: string): Promise<Ingested> {
+  const [token, next] = await listSegments(spool);
+  if (token === undefined) return { refused: 0, more: false };
+  const spooled = decodeSegment(await readFile(join(spool, token)));
+  let ids: string[] | undefined;
+  const marked = (): Promise<Set<string>> => eraser.marked(() => (ids ??= spooled.flatMap(idsIn)));
+  const forgotten = await marked();
+  const entries = spooled.map((entry) => withoutCalls(entry, forgotten));
   let refused = 0;
 
-  async function insert(target: string, format: string, chunks: (Uint8Array | string)[], count: number): Promise<void> {
+  async function insert(rows: Rows, count: number): Promise<void> {
     if (count === 0) return;
     try {
-      // chdb takes binary rows only from a file.
-      await writeFile(scratch, chunks);
-      await writer.run(`INSERT INTO ${target} FROM INFILE ${literal(scratch)} FORMAT ${format}`);
+      await writer.insert(rows);
     } catch (error) {
       if (!(error instanceof EngineError && BAD_ROWS.test(error.kind ?? ""))) throw error;
       refused += count;
-    } finally {
-      await rm(scratch, { force: true });
     }
   }
 
-  await writer.set({ insert_deduplication_token: segment });
+  const target = `frame_runs (${FRAME_FIELDS.map(columnOf).join(", ")})`;
   await insert(
-    `frame_runs (${FRAME_FIELDS.map(columnOf).join(", ")})`,
-    "RowBinary",
-    entries.map(({ frames }) => frames),
+    { target, format: "RowBinary", chunks: entries.map(({ frames }) => frames), token },
     entries.reduce((count, { frameCount }) => count + frameCount, 0),
   );
   for (const table of [...RECORD_TABLES, "drops"] as const) {
     const rows = entries.flatMap((entry) => entry[table].map(rowOf));
-    await insert(table, "JSONEachRow", [rows.join("\n")], rows.length);
+    await insert({ target: table, format: "JSONEachRow", chunks: [Buffer.from(rows.join("\n"))], token }, rows.length);
   }
-  await rm(join(spool, segment));
+  // Another router may have erased a call between the look at the marks and the inserts.
+  for (const id of await marked()) forgotten.add(id);
+  if (forgotten.size > 0) await eraser.erase(await eraser.linked([...forgotten]));
+  await rm(join(spool, token));
   return { refused, more: next !== undefined };
 }
 
-export async function expire(writer: Connection, settings: StoreSettings, nowMs: number): Promise<void> {
+export async function expire(writer: Connection, settings: Retention, nowMs: number): Promise<void> {
   const keptMs = (table: Table): number =>
     table === "frame_runs" ? Math.min(settings.frameRetention, settings.retention) : settings.retention;
   for (const table of TABLES) {

@@ -1,5 +1,5 @@
-// Runs a user's SQL, which may only read. The connection is read-only, and the checks here refuse what embedded
-// ClickHouse allows even so: output files, several statements, and functions that read files or evaluate text.
+// Runs a user's SQL, which may only read. The connection is read-only, and the checks here refuse what ClickHouse
+// allows even so: output files, several statements, functions that read files or evaluate text, and others' data.
 import { InputError } from "../../media/errors.ts";
 import { EngineError, type Connection } from "./connection.ts";
 import { QUERY_LIMITS, SQL_FORMATS, type SqlFormat } from "./query.ts";
@@ -14,10 +14,23 @@ export const USER_SETTINGS = {
   readonly: 1,
 };
 
-const PARSE = `SELECT formatQuerySingleLine({sql:String}) AS canonical, groupArray(lower(name)) AS tableFunctions
-  FROM system.table_functions`;
+/** A server lists only the tables on which the account has some right. */
+const PARSE = `SELECT formatQuerySingleLine({sql:String}) AS canonical,
+  (SELECT groupArray(lower(name)) FROM system.table_functions) AS tableFunctions,
+  (SELECT groupArray(name) FROM system.functions WHERE origin != 'System') AS ownFunctions,
+  (SELECT count() FROM system.tables
+    WHERE database NOT IN (currentDatabase(), 'system', 'information_schema', 'INFORMATION_SCHEMA')) AS otherTables`;
+
+interface Parsed {
+  canonical: string;
+  tableFunctions: string[];
+  /** Those that the server's users have defined, which may do anything. */
+  ownFunctions: string[];
+  otherTables: number;
+}
+
 const MAX_SQL_LENGTH = 100_000;
-const READING = /^(?:\(*(?:SELECT|WITH) |DESCRIBE |SHOW CREATE |SHOW TABLES$)/;
+const READING = /^(?:\(*(?:SELECT|WITH) |DESCRIBE |SHOW CREATE (?:TABLE|VIEW) |SHOW TABLES$)/;
 const QUOTED = /'(?:[^'\\]|\\.)*'|`(?:[^`\\]|\\.)*`/gs;
 
 /** Matched against ClickHouse's own spelling of the query, with its strings emptied. */
@@ -26,9 +39,10 @@ const REFUSALS: [RegExp, string][] = [
   [/\bFORMAT [\w`]/, "takes no FORMAT clause. Use --format"],
   [/\bSETTINGS [\w`]/, "cannot change settings"],
   [/\bPARALLEL WITH\b/, "runs one statement at a time"],
+  [/\bsystem`?\./, "cannot read the system database"],
   // By the bare name, since APPLY and higher-order functions call a function without brackets.
   [
-    /\b(?:file|hasColumnInTable|catboostEvaluate|ai(?:Generate|Classify|Extract|Translate|Embed))\b/i,
+    /\b(?:file|dict(?:Get|Has|IsIn)\w*|joinGet\w*|getServerSetting|getMacro|hasColumnInTable|catboostEvaluate|ai(?:Generate|Classify|Extract|Translate|Embed))\b/i,
     "cannot read files or open connections",
   ],
 ];
@@ -44,7 +58,13 @@ const EXPLANATIONS: Record<string, string> = {
   TOO_MANY_ROWS_OR_BYTES: `the result is over ${QUERY_LIMITS.rows} rows or ${QUERY_LIMITS.resultBytes / MIB} MiB. Add a LIMIT, or aggregate.`,
 };
 
-function check(canonical: string, tableFunctions: string[]): void {
+function check({ canonical, tableFunctions, ownFunctions, otherTables }: Parsed): void {
+  if (otherTables > 0) {
+    throw new InputError(
+      "sql_refused",
+      "sql is off, since the account in `store.server` can reach other databases. Use one with rights on the store's alone.",
+    );
+  }
   if (!READING.test(canonical)) {
     throw new InputError("sql_refused", `${READ_ONLY} Use SELECT, DESCRIBE or SHOW TABLES.`);
   }
@@ -54,6 +74,8 @@ function check(canonical: string, tableFunctions: string[]): void {
   const called = new Set([...words.toLowerCase().matchAll(/(\w+)`?\(/g)].map(([, name]) => name));
   const source = tableFunctions.find((name) => called.has(name) && !HARMLESS_TABLE_FUNCTIONS.has(name));
   if (source) throw new InputError("sql_refused", `sql cannot read files or open connections, so not ${source}().`);
+  const own = ownFunctions.find((name) => words.includes(name));
+  if (own) throw new InputError("sql_refused", `sql cannot call user-defined functions, so not ${own}.`);
 }
 
 function explain({ kind, message }: EngineError): string {
@@ -70,10 +92,9 @@ export async function runUserQuery(reader: Connection, sql: string, format: SqlF
   }
   try {
     // What runs is the parser's rendering of exactly one statement, so comments and quoting can hide nothing.
-    const parsed = await reader.run(PARSE, "JSONEachRow", { sql });
-    const { canonical, tableFunctions }: { canonical: string; tableFunctions: string[] } = JSON.parse(parsed);
-    check(canonical, tableFunctions);
-    const text = await reader.run(canonical, SQL_FORMATS[format]);
+    const parsed: Parsed = JSON.parse(await reader.run(PARSE, { sql }, "JSONEachRow"));
+    check(parsed);
+    const text = await reader.run(parsed.canonical, undefined, SQL_FORMATS[format]);
     return format === "json" ? `[${text.trimEnd().replaceAll("\n", ",\n ")}]\n` : text;
   } catch (error) {
     throw error instanceof EngineError ? new InputError("sql_failed", explain(error)) : error;

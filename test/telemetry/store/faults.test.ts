@@ -5,28 +5,17 @@ import { appendFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { entryPath } from "../../../media/entry.ts";
-import { migrate } from "../../../telemetry/store/schema.ts";
+import { migrate } from "../../../telemetry/store/migrate.ts";
 import { storeSettings } from "../../../telemetry/store/settings.ts";
 import { encodeEntry } from "../../../telemetry/store/spool.ts";
-import { Store, type StoreOptions } from "../../../telemetry/store/store.ts";
-import { batchOf, frameRun, NOW, scoped, scratchFolder } from "../../support/stored.ts";
+import { Store } from "../../../telemetry/store/store.ts";
+import { batchOf, frameRun, NOW, scoped } from "../../support/stored.ts";
+import { newFolder, open, reaches } from "../../support/stores.ts";
 
 vi.mock("node:fs/promises", { spy: true });
 
 const HOUR_MS = 3_600_000;
 const PATIENCE = { timeout: 40_000, interval: 20 };
-
-function newFolder() {
-  const { folder, remove } = scratchFolder();
-  onTestFinished(remove);
-  return folder;
-}
-
-function open(folder: string, options: Partial<StoreOptions> = {}) {
-  const store = Store.open({ folder, ...options });
-  onTestFinished(() => store.close());
-  return store;
-}
 
 /** Two records: a frame and a turn. */
 const batch = (session: number, at = NOW) =>
@@ -39,9 +28,6 @@ async function counts(store: Store) {
   const [row] = await store.query<object>("SELECT (SELECT count() FROM frames) AS a, (SELECT count() FROM turns) AS b");
   return Object.values(row!);
 }
-
-const reaches = (store: Store, health: object) =>
-  vi.waitFor(() => expect(store.health()).toMatchObject(health), PATIENCE);
 
 test("a killed store is started again, and loses nothing meanwhile", async () => {
   const store = open(newFolder());
@@ -161,9 +147,9 @@ test("a folder that cannot be used is reported, and writing to it does not throw
 
 test("only the migrations that a store lacks are run, and a newer store is refused", async () => {
   const ran: string[] = [];
-  const storeAt = (version: number) => async (sql: string) => (ran.push(sql), `${version}\n`);
-  await migrate(storeAt(1), [["first"], ["second"]]);
+  const storeAt = (version: number) => ({ run: async (sql: string) => (ran.push(sql), `${version}\n`) });
+  await migrate(storeAt(1), {}, [["first"], ["second"]]);
   expect(ran).not.toContain("first");
-  expect(ran.slice(-2)).toEqual(["second", "INSERT INTO schema_version VALUES (2)"]);
-  await expect(migrate(storeAt(3), [["first"], ["second"]])).rejects.toThrow(/version 3.*up to 2.*Upgrade/);
+  expect(ran.slice(-2)).toEqual(["second", "INSERT INTO schema_version SELECT 2"]);
+  await expect(migrate(storeAt(3), {}, [["first"], ["second"]])).rejects.toThrow(/version 3.*up to 2.*Upgrade/);
 });
