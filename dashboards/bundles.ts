@@ -16,6 +16,12 @@ export const CONSOLE_FILES = [
   served("/console.css", "console.css", "text/css"),
 ];
 
+export const TALK_FILES = [
+  served("/", "talk/index.html", "text/html"),
+  served("/talk.js", "talk.js", "text/javascript"),
+  served("/talk.css", "talk.css", "text/css"),
+];
+
 export async function htmlReport(report: Report): Promise<string> {
   const bundle: { formatHtml(report: Report): string } = await import(require.resolve("#dist/console/html-report.js"));
   return bundle.formatHtml(report);

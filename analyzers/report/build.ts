@@ -46,6 +46,11 @@ function summarise(figures: Figures, { cohort, leg, sessions }: SessionCount): L
   const missed = counted.filter(
     ({ kind, name }) => name === "frames_missed" && ["handoff", "compaction"].includes(kind),
   );
+  const [packets, shortcuts] = [named("packets"), named("shortcut")];
+  const losses = ["caller", "backend"].flatMap((peer) => {
+    const [received, lost = 0] = [packets[`${peer}.received`], packets[`${peer}.lost`]];
+    return received ? [[peer, lost / (received + lost)]] : [];
+  });
   return {
     leg,
     sessions,
@@ -54,6 +59,8 @@ function summarise(figures: Figures, { cohort, leg, sessions }: SessionCount): L
     tools: named("tool_call"),
     errors: named("error"),
     drops: named("drop"),
+    ...(losses.length > 0 && { packetLoss: Object.fromEntries(losses) }),
+    ...(Object.keys(shortcuts).length > 0 && { shortcuts }),
     ...(leg !== PRIMARY && results > 0 && { standInShare: standIns / results }),
     ...(frames("audible") > 0 && { lateShare: frames("late") / frames("audible") }),
     ...(missed.length > 0 && { missedFrames: sum(missed.map(({ count }) => count)) }),

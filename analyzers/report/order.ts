@@ -3,9 +3,9 @@ import { PRIMARY } from "../../telemetry/records.ts";
 import type { ByKey, Row } from "./report.ts";
 
 const METRICS = `response yield late frame network queue inference encode unattributed distance uplink router
-  setup setup.connect setup.tls setup.upgrade setup.ready setup.catchup teardown delegation handoff compaction`.split(
-  /\s+/,
-);
+  setup setup.connect setup.tls setup.upgrade setup.signalling setup.ice setup.dtls setup.sctp setup.ready setup.catchup
+  teardown delegation handoff compaction caller_signalling caller_ice caller_dtls caller_sctp caller_first_audio
+  caller_jitter caller_round_trip backend_first_audio backend_jitter backend_round_trip`.split(/\s+/);
 
 /** Numeric, so that e2 comes before e10 and age bands fall in order. */
 const { compare } = new Intl.Collator("en", { numeric: true });

@@ -81,6 +81,11 @@ const FACTS: Record<string, (leg: LegSummary) => string> = {
   turns: ({ turns }) => listed(turns),
   "late frames": ({ lateShare }) => (lateShare === undefined ? "" : percent(lateShare)),
   "missed frames": ({ missedFrames }) => (missedFrames === undefined ? "" : `${missedFrames} in handoffs`),
+  "packets lost": ({ packetLoss = {} }) =>
+    Object.entries(packetLoss)
+      .map(([peer, share]) => `${percent(share)} from the ${peer}`)
+      .join(", "),
+  shortcuts: ({ shortcuts = {} }) => listed(shortcuts),
   ends: ({ ends }) => listed(ends),
   "tool calls": ({ tools, standInShare }) =>
     listed(tools) + (standInShare === undefined ? "" : ` (${percent(standInShare)} of results were stand-ins)`),

@@ -16,6 +16,10 @@ export interface Tally extends Omit<Group, "slice"> {
 const ROUTER_ENDS = Object.entries(LEG_ENDS).flatMap(([end, against]) => (against === "router" ? `'${end}'` : []));
 /** Tool names and error codes come from backends, which may invent them without end. */
 const MAX_NAMES = 50;
+/** A backend's first four are parts of its leg's `setup` already. */
+const HOP_FIGURES = ["signalling", "ice", "dtls", "sctp", "first_audio", "jitter", "round_trip"]
+  .map((name) => `('${name}', ${name}_ms)`)
+  .join(", ");
 
 /** How a leg met a turn. A pause that several legs heard and none answered was probably no turn at all. */
 export function outcomeMet(scope: Scope): string {
@@ -40,6 +44,8 @@ export async function recordRows(scope: Scope): Promise<Measured[]> {
     `SELECT session, leg, ${scope.slice("0")}, 'setup', setup_ms, 0 FROM ${scope.where("legs")}`,
     `SELECT session, leg, ${scope.slice("0")}, concat('setup.', arrayJoin(mapKeys(setup_parts)) AS part), setup_parts[part], 0
       FROM ${scope.where("legs")}`,
+    `SELECT session, leg, ${scope.slice("0")}, concat(peer, '_', (arrayJoin([${HOP_FIGURES}]) AS figure).1), figure.2, 0
+      FROM ${scope.where("hops")} AND (peer = 'caller' OR figure.1 IN ('first_audio', 'jitter', 'round_trip'))`,
     `SELECT session, leg, ${scope.slice("duration_ms")}, 'teardown', teardown_ms, 0
       FROM ${scope.where("legs")} AND end NOT IN (${ROUTER_ENDS.join(", ")})`,
     `SELECT session, leg, ${scope.slice()}, if(name = '', toString(kind), concat(kind, '.', name)), duration_ms, 0
@@ -64,6 +70,9 @@ export function tallies(scope: Scope): Promise<Tally[]> {
     `SELECT session, leg, 'turn' AS kind, met AS name, 1 AS times FROM (${turns(scope)})`,
     `SELECT session, leg, 'end', toString(end), 1 FROM ${scope.where("legs")}`,
     `SELECT session, leg, toString(kind), toString(name), count FROM ${scope.where("events")} AND kind != 'open'`,
+    `SELECT session, leg, 'shortcut', arrayJoin(shortcuts), 1 FROM ${scope.where("hops")} AND (peer = 'caller' OR leg != 'primary')`,
+    `SELECT session, leg, 'packets', concat(peer, '.', (arrayJoin([('received', packets_received), ('lost', packets_lost)]) AS fate).1),
+      toUInt32(greatest(0, ifNull(fate.2, 0))) FROM ${scope.where("hops")}`,
   ];
   return scope.ask<Tally>(`
     SELECT cohort, leg, kind, if(place <= ${MAX_NAMES}, given, 'other') AS name, sum(total) AS count FROM (

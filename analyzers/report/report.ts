@@ -46,6 +46,10 @@ export interface LegSummary {
   errors: Counts;
   /** What a shadow was not sent, by cause. */
   drops: Counts;
+  /** Over WebRTC: the share of the packets from `caller` or `backend` that were lost on the way to us. */
+  packetLoss?: Counts;
+  /** How many callers used each of WebRTC's shortcuts; for a shadow, how many of its legs did. */
+  shortcuts?: Counts;
   /** Of the tool results that it was given, the share that were stand-ins. */
   standInShare?: number;
   lateShare?: number;

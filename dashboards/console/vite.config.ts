@@ -1,4 +1,5 @@
-// Bundles the console and the HTML report into the files that ../bundles.ts names.
+// Bundles the console, the talk page and the HTML report into the files that ../bundles.ts names.
+import { join } from "node:path";
 import { defineConfig } from "vite";
 
 export default defineConfig({
@@ -12,6 +13,15 @@ export default defineConfig({
       build: {
         license: { fileName: "console-licences.md" },
         rolldownOptions: { output: { entryFileNames: "console.js", assetFileNames: "console[extname]" } },
+      },
+    },
+    talk: {
+      consumer: "client",
+      build: {
+        rolldownOptions: {
+          input: join(import.meta.dirname, "talk/index.html"),
+          output: { entryFileNames: "talk.js", assetFileNames: "talk[extname]" },
+        },
       },
     },
     ssr: {

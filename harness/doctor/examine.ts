@@ -1,5 +1,6 @@
 // Tries every backend of a config, and works out what the guard would keep from each shadow.
 import type { IncomingMessage } from "node:http";
+import { formOf } from "../../media/calls/forms.ts";
 import type { Dialect, SessionSettings } from "../../media/dialects/dialect.ts";
 import { mergeSettings, translate } from "../../media/dialects/guard/settings.ts";
 import { dialectOf } from "../../media/dialects/registry.ts";
@@ -49,6 +50,8 @@ export interface LegResult extends Omit<Finding, "echo"> {
 
 export interface Examination {
   site: string;
+  /** The router ends WebRTC calls. */
+  webrtc: boolean;
   trust: LoadedConfig["trust"];
   caller: Caller;
   timeoutMs: number;
@@ -71,8 +74,16 @@ function withoutSecrets(text: string, { path, headers }: Target): string {
 async function attempt(trial: Trial): Promise<Outcome> {
   const { origin, path } = trial.target;
   const finding = await probe(trial);
-  const text = finding.failed ? withoutSecrets(finding.text, trial.target) : finding.text;
+  const found = finding.failed ? withoutSecrets(finding.text, trial.target) : finding.text;
+  const text = trial.overWebRtc ? `over WebRTC, ${found}` : found;
   return { state: finding.failed ? "failed" : "ok", url: origin.origin + path.split("?")[0], ...finding, text };
+}
+
+/** A primary that takes only WebRTC is sound. One that takes only WebSocket fails its WebRTC callers. */
+async function attemptBoth(trial: Trial): Promise<Outcome> {
+  const [socket, call] = await Promise.all([attempt(trial), attempt({ ...trial, overWebRtc: true })]);
+  const fix = call.failed && !socket.failed ? ". If it has no WebRTC, set primary.transport to websocket" : "";
+  return { ...call, echo: call.echo ?? socket.echo, text: `over WebSocket, ${socket.text}; ${call.text}${fix}` };
 }
 
 function settingsIn(messages: JsonObject[], dialect: Dialect): SessionSettings[] {
@@ -87,7 +98,8 @@ function forwardedBy({ forward }: ShadowSettings, sameDialect: boolean): string[
 }
 
 /** The primary comes first, since a shadow's settings are made from its echo. */
-export async function examine(route: Route, { site, trust, caller, timeoutMs }: Examination): Promise<LegResult[]> {
+export async function examine(route: Route, examination: Examination): Promise<LegResult[]> {
+  const { site, webrtc, trust, caller, timeoutMs } = examination;
   const from = dialectOf(route.protocol);
   const url = caller.path ?? (route.path === "/" ? from.defaultPath : route.path);
   const request = { url, headers: caller.headers, socket: {} } as IncomingMessage;
@@ -106,7 +118,8 @@ export async function examine(route: Route, { site, trust, caller, timeoutMs }: 
       [SHADOW_HEADER]: "1",
     };
     const settings = asked.reduce(mergeSettings, {});
-    return attempt({
+    const both = webrtc && route.primary.transport === "webrtc" && formOf(from.name);
+    return (both ? attemptBoth : attempt)({
       target: { ...target, headers, secureContext: trust.get(caFile) },
       dialect: from,
       settings,
@@ -131,7 +144,7 @@ export async function examine(route: Route, { site, trust, caller, timeoutMs }: 
       secureContext: trust.get(shadow.caFile),
     };
     const { echo: _own, ...outcome }: Outcome = target
-      ? await attempt({ target, dialect: to, settings, timeoutMs })
+      ? await attempt({ target, dialect: to, settings, timeoutMs, overWebRtc: shadow.transport === "webrtc" })
       : { state: "skipped", text: `it has no URL for the site ${site}` };
     const { gates, ...metrics } = inapplicableTo(route, shadow);
     const guard = {

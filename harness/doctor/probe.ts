@@ -3,6 +3,7 @@ import { type ClientOptions, WebSocket } from "ws";
 import { framesOf } from "../../load/utterances.ts";
 import { FRAME_MS, silence } from "../../media/audio/format.ts";
 import { synthesise } from "../../media/audio/synth.ts";
+import { ClientCall } from "../../media/calls/client-call.ts";
 import { systemClock as clock, type Timer } from "../../media/clock.ts";
 import { DialectClient } from "../../media/dialects/client.ts";
 import { audioMessage } from "../../media/dialects/common.ts";
@@ -25,6 +26,7 @@ export interface Trial {
   dialect: Dialect;
   settings: SessionSettings;
   timeoutMs: number;
+  overWebRtc?: boolean;
 }
 
 const GREETING = "Hello, can you hear me?";
@@ -46,7 +48,7 @@ function refusal(status: number): Finding {
 class Probe {
   readonly #trial: Trial;
   readonly #done: (finding: Finding) => void;
-  readonly #socket: WebSocket;
+  readonly #socket: WebSocket | ClientCall;
   readonly #client: DialectClient;
   readonly #timers: Timer[];
   #awaited = "no answer to the handshake";
@@ -54,16 +56,40 @@ class Probe {
   #over = false;
 
   constructor(trial: Trial, done: (finding: Finding) => void) {
-    const { target, dialect, timeoutMs } = trial;
-    const { origin, path, headers, secureContext } = target;
-    const { "sec-websocket-protocol": offered, ...sent } = headers;
+    const { dialect, timeoutMs, overWebRtc } = trial;
     this.#trial = trial;
     this.#done = done;
     this.#client = new DialectClient(dialect, clock, {
-      send: (payload, binary) => this.#socket.send(payload, { binary }),
+      send: (payload, binary) => this.#write(payload, binary),
       audio: () => dialect.reports.includes("ready") || this.#end({ text: "it sent audio" }),
       event: (event) => this.#heard(event),
     });
+    this.#timers = [clock.after(timeoutMs, () => this.#fail(`${this.#awaited} within ${timeoutMs / 1000} s`))];
+    this.#socket = overWebRtc ? this.#call() : this.#dial();
+    if (overWebRtc) this.#client.send({ kind: "start", settings: trial.settings });
+  }
+
+  #call(): ClientCall {
+    const { target, dialect } = this.#trial;
+    return new ClientCall(dialect, target, {}, clock, {
+      progress: (part) => {
+        if (part === "signalling") this.#awaited = "it answered the offer, but UDP did not reach its media address";
+        if (part === "sctp") this.#awaitSettings();
+      },
+      answered() {},
+      message: (buffer) => this.#read(buffer, false),
+      audio() {},
+      roundTrip() {},
+      ended: (ending) => {
+        if (ending.how === "refused") this.#end(refusal(ending.status));
+        else this.#fail(ending.how === "hung_up" ? "it hung up" : `the call failed (${ending.cause})`);
+      },
+    });
+  }
+
+  #dial(): WebSocket {
+    const { origin, path, headers, secureContext } = this.#trial.target;
+    const { "sec-websocket-protocol": offered, ...sent } = headers;
     const options = {
       headers: sent,
       secureContext,
@@ -71,25 +97,34 @@ class Probe {
       closeTimeout: CLOSE_WAIT_MS,
       maxPayload: 24 * MIB,
     };
-    this.#socket = new WebSocket(origin.origin + path, offered?.toString().split(/, */), options as ClientOptions)
+    return new WebSocket(origin.origin + path, offered?.toString().split(/, */), options as ClientOptions)
       .on("open", () => this.#start())
       .on("unexpected-response", (_request, { statusCode }) => this.#end(refusal(statusCode!)))
       .on("error", (error: NodeJS.ErrnoException) =>
         this.#fail(`the connection failed (${error.code ?? error.message})`),
       )
       .on("close", (code, reason) => this.#refused(`it closed the connection with ${code} ${reason}`.trim()))
-      .on("message", (buffer: Buffer, binary) => {
-        const known = this.#client.receive({ buffer, start: 0, end: buffer.length, text: !binary }, clock.now());
-        if (!known) this.#fail(`it sent a message that is not ${dialect.name}`);
-      });
-    this.#timers = [clock.after(timeoutMs, () => this.#fail(`${this.#awaited} within ${timeoutMs / 1000} s`))];
+      .on("message", (buffer: Buffer, binary) => this.#read(buffer, binary));
+  }
+
+  #write(payload: Buffer, binary: boolean): void {
+    if (this.#socket instanceof WebSocket) this.#socket.send(payload, { binary });
+    else this.#socket.send(payload);
+  }
+
+  #read(buffer: Buffer, binary: boolean): void {
+    const known = this.#client.receive({ buffer, start: 0, end: buffer.length, text: !binary }, clock.now());
+    if (!known) this.#fail(`it sent a message that is not ${this.#trial.dialect.name}`);
   }
 
   #start(): void {
-    const { dialect, settings } = this.#trial;
+    this.#awaitSettings();
+    this.#client.send({ kind: "start", settings: this.#trial.settings });
+  }
+
+  #awaitSettings(): void {
     this.#opened = true;
-    this.#awaited = `no ${dialect.name} answer to the session's settings`;
-    this.#client.send({ kind: "start", settings });
+    this.#awaited = `no ${this.#trial.dialect.name} answer to the session's settings`;
   }
 
   #heard(event: ServerEvent): void {
@@ -110,7 +145,7 @@ class Probe {
     const frames = framesOf(synthesise(GREETING, format), format);
     this.#awaited = "no audio in reply to a spoken sentence";
     const sendFrame = (): void =>
-      this.#socket.send(audioMessage(this.#client.encoder, frames.shift() ?? silence(format, FRAME_MS)), { binary });
+      this.#write(audioMessage(this.#client.encoder, frames.shift() ?? silence(format, FRAME_MS)), binary);
     this.#timers.push(clock.every(FRAME_MS, sendFrame));
     if (reports.includes("audio")) return;
     this.#timers.push(clock.after(LISTEN_MS, () => this.#end({ text: "it took audio; a listener can show no more" })));
@@ -128,7 +163,7 @@ class Probe {
     if (this.#over) return;
     this.#over = true;
     for (const timer of this.#timers) timer.cancel();
-    if (this.#socket.readyState === WebSocket.OPEN) this.#client.send({ kind: "close" });
+    if (this.#opened) this.#client.send({ kind: "close" });
     this.#client.close();
     this.#socket.close(CLOSE_CODE.normal);
     this.#done(finding);

@@ -65,7 +65,7 @@ export async function runDoctor(flags: DoctorFlags): Promise<void> {
   const config = loadConfig(flags.config);
   const caller = { headers, path, messages: flags.session === undefined ? [] : messagesIn(flags.session) };
   const { trust } = readConfigFiles({ settings: config, meters: config.meters, configHash: config.hash, callKey: "" });
-  const examination = { site: config.site, trust, caller, timeoutMs: timeout };
+  const examination = { site: config.site, webrtc: config.webrtc !== undefined, trust, caller, timeoutMs: timeout };
   const legs = (await Promise.all(chosenRoutes(config, flags).map((route) => examine(route, examination)))).flat();
   const ok = legs.every(({ state }) => state !== "failed");
   console.log(flags.json ? JSON.stringify({ ok, legs }, undefined, 2) : formatResults(legs));

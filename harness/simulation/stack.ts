@@ -21,6 +21,8 @@ export interface StackOptions {
   candidate: Side;
   /** The shadow's entry in the config, but for its URL and protocol: a `percent` or a `ramp`, gates, and so on. */
   shadow: { name: string } & Record<string, unknown>;
+  /** Further keys of the config. */
+  more?: object;
 }
 
 export interface Stack {
@@ -52,6 +54,7 @@ export function writeConfig(
   shadow: StackOptions["shadow"],
   primary: Running,
   candidate: Running,
+  more: object = {},
 ): string {
   const { protocol, url, configUrl } = candidate;
   const knownGood = { url: configUrl, every: "1s" };
@@ -64,6 +67,7 @@ export function writeConfig(
     workers: 1,
     logLevel: "warn",
     routes: [{ name: "voice", protocol: primary.protocol, primary: { url: primary.url }, shadows }],
+    ...more,
   };
   const file = join(folder, "understudy.yaml");
   writeFileSync(file, stringify(config));
@@ -89,6 +93,7 @@ export async function startStack(options: StackOptions): Promise<Stack> {
       options.shadow,
       { ...options.primary, ...primary },
       { ...options.candidate, ...candidate },
+      options.more,
     );
     const config = loadConfig(configFile);
     serving = await serve(config);

@@ -1,7 +1,7 @@
 // The router's WebRTC signalling. It decides whether a call's media comes through the router, and passes the rest on.
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Server } from "node:net";
-import { Desk, OWN_PARAMETERS, portAskedFor, readAsk, type Ask } from "../../media/calls/desk.ts";
+import { Desk, OWN_PARAMETERS, portAskedFor, readAsk, type Ask, type Shortcuts } from "../../media/calls/desk.ts";
 import { formOf, isSignallingPath, signallingPath, type Content, type Form } from "../../media/calls/forms.ts";
 import { allowPages, causeOf, MAX_BODY_BYTES, post, readContent } from "../../media/calls/http.ts";
 import { refusal, sendReply, type Reply } from "../../media/calls/http.ts";
@@ -149,17 +149,19 @@ export class WebRtcEntrance implements Entrance {
     const mayPass = route.primary.transport === "webrtc" && ask.token === undefined;
     const decisions = mayPass ? await this.#decisions(route, identity, desk) : undefined;
     const passes = decisions?.every(({ reason }) => reason !== "sampled") ?? false;
-    if (ask.kind === "ticket")
-      return desk.ticket(ask, (feature) => !passes && !services.admission.killed({ ...identity.selector, feature }));
+    const allows = (feature: Shortcuts): boolean => !services.admission.killed({ ...identity.selector, feature });
+    if (ask.kind === "ticket") return desk.ticket(ask, (feature) => !passes && allows(feature));
 
+    left?.throwIfAborted();
+    const warp = config.settings.webrtc!.warp && allows("warp");
+    const taken = ask.token === undefined ? undefined : desk.take(ask, warp);
     services.metrics.count("webrtcOffers", { route: route.name, media: passes ? "direct" : "router" });
     if (passes) {
       for (const decision of decisions!)
         services.metrics.count("samplingDecisions", { route: route.name, ...decision });
       return undefined;
     }
-    left?.throwIfAborted();
-    const signalled = { ask, start, target, desk };
+    const signalled = { ask, start, target, desk, warp, taken };
     const session = this.#host.adopt(known, (arrival) => new WebRtcSession({ ...arrival, route }, signalled, services));
     left?.addEventListener("abort", () => session.abandoned());
     return session.reply;

@@ -32,6 +32,9 @@ export interface Signalled {
   start: JsonObject;
   target: Target;
   desk: Desk;
+  warp: boolean;
+  /** Present for a call with a ticket, whose handshake goes on while the primary is dialled. */
+  taken: Taken | undefined;
 }
 
 export class WebRtcSession implements OwnedSession, PrimaryPort {
@@ -49,7 +52,6 @@ export class WebRtcSession implements OwnedSession, PrimaryPort {
   readonly #signalled: Signalled;
   readonly #services: Services;
   readonly #setup: PrimarySetup = { parts: [] };
-  readonly #warp: boolean;
   #resolve!: (reply: Reply | undefined) => void;
   #taken: Taken | undefined;
   #primary: Primary | undefined;
@@ -73,11 +75,9 @@ export class WebRtcSession implements OwnedSession, PrimaryPort {
     this.#arrival = arrival;
     this.#signalled = signalled;
     this.#services = services;
-    this.#warp = config.settings.webrtc!.warp && allows("warp");
+    this.#taken = signalled.taken;
     this.observer = new Observer(arrival, this.#setup, services);
 
-    // A ticket has settled the codec already, and its handshake goes on while the primary is dialled.
-    if (ask.token !== undefined && !this.#take(undefined)) return;
     if (route.primary.transport === "websocket") {
       this.#primary = new WebSocketPrimary(this, request.path, maxMessageBytes(config.settings.limits));
       return;
@@ -85,7 +85,7 @@ export class WebRtcSession implements OwnedSession, PrimaryPort {
     this.#setup.continuous = false;
     const { setupTimeout, idleTimeout } = config.settings.webrtc!;
     const codec = this.#taken?.line.peer.codec ?? ask.codec;
-    const options = { codec, channelId: ask.channelId, warp: this.#warp, idleTimeout };
+    const options = { codec, channelId: ask.channelId, warp: signalled.warp, idleTimeout };
     this.#primary = new WebRtcPrimary(
       this,
       { ...options, setupTimeout: Math.max(setupTimeout, config.settings.limits.connectTimeout) },
@@ -189,7 +189,7 @@ export class WebRtcSession implements OwnedSession, PrimaryPort {
 
   #take(codec: Codec | undefined): Taken | undefined {
     try {
-      return (this.#taken = this.#signalled.desk.take(this.ask, this.#warp, codec));
+      return (this.#taken = this.#signalled.desk.take(this.ask, this.#signalled.warp, codec));
     } catch (error) {
       if (!(error instanceof InputError)) throw error;
       if (error.code === "webrtc_full" && this.#arrival.route.primary.transport === "webrtc") this.#stepAside(error);

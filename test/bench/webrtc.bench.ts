@@ -1,6 +1,6 @@
 // The WebRTC transport beside werift as it comes and node-datachannel: each on one core, with the callers on another.
 // Then Chromium's round trips to a working call, through a delaying relay. Needs Linux, two cores and Chromium.
-//   npm run bench -- webrtc [srtp] [cpu] [mirrored] [setup] [--sessions 100] [--seconds 10] [--only NAME]
+//   npm run bench -- webrtc [srtp] [cpu] [mirrored] [routed] [setup] [--sessions 100] [--seconds 10] [--only NAME]
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -18,6 +18,7 @@ import { webrtcSettings } from "../../media/webrtc/settings.ts";
 import { SRTP_AES_CM, SRTP_AES_GCM } from "../../media/webrtc/srtp-profiles.ts";
 import { isolated, SNAP_TRIAL, SPED_TRIAL, WARP_TRIALS } from "../support/chromium.ts";
 import { dataPath } from "../support/data.ts";
+import { routedServer } from "./webrtc/routed.ts";
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -101,6 +102,12 @@ async function load(name, sessions, backends?) {
     { answer: backends },
     { post: (data) => child.send(data), on: (handle) => child.on("message", handle) },
   );
+  const row = await drive(server, sessions);
+  child.kill("SIGKILL");
+  return row;
+}
+
+async function drive(server, sessions) {
   const [callers, added] = [new Callers(), [] as any[]];
   const addTo = async (count) => {
     while (added.length < count)
@@ -113,6 +120,7 @@ async function load(name, sessions, backends?) {
   callers.speaking = true;
   await sleep(3000);
   const steady = await callers.measure(server);
+  const shadows = server.shadows instanceof Set && { "shadows open": server.shadows.size };
   let connected = 0;
   const arrivals = systemClock.every(100, () => callers.add(server).then(({ peer }) => (connected++, peer.close())));
   const busy = await callers.measure(server);
@@ -125,9 +133,9 @@ async function load(name, sessions, backends?) {
     "p99 while connecting, ms": busy.delayMs(0.99),
     "connects a second": round(connected / Number(values.seconds)),
     "ms of CPU a connect": round(connectUs / 1000),
+    ...shadows,
   };
   await sleep(300);
-  child.kill("SIGKILL");
   for (const peer of callers.peers) peer.close();
   return row;
 }
@@ -173,6 +181,15 @@ async function mirrored() {
   console.log(`${sessions} sessions. A tick is three packets in, three out, and three decoded for speech detection.`);
   console.table({ mirrored: await load("understudy mirrored", sessions, backends) });
   await endpoint.close();
+}
+
+async function routed() {
+  pinTo("1");
+  const [server, sessions] = [await routedServer(), Number(values.sessions) / 2];
+  console.log(`${sessions} sessions through \`serve\`. A tick is two packets relayed and decoded, a frame to and from`);
+  console.log("a WebSocket shadow, and all their measuring. CPU is the worker's; delays pass the router twice.");
+  console.table({ routed: await drive(server, sessions) });
+  await server.stop();
 }
 
 async function setup() {
@@ -228,5 +245,5 @@ async function setup() {
   console.table(rows);
 }
 
-for (const part of positionals.length > 0 ? positionals : ["srtp", "cpu", "mirrored", "setup"])
-  await { srtp, cpu, mirrored, setup }[part]();
+for (const part of positionals.length > 0 ? positionals : ["srtp", "cpu", "mirrored", "routed", "setup"])
+  await { srtp, cpu, mirrored, routed, setup }[part]();

@@ -4,6 +4,7 @@ import { expect, test } from "vitest";
 import { PROTOCOLS, startBot } from "../support/bots.ts";
 import { Workspace } from "../support/cli.ts";
 import { startBackend } from "../support/peers.ts";
+import { testPipeline } from "../support/pipeline.ts";
 import { OPENINGS, SECRET } from "../support/planted.ts";
 import { freePort } from "../support/ports.ts";
 
@@ -84,4 +85,22 @@ test("a caller's credentials are never offered to several routes", async () => {
     code: 2,
     err: expect.stringContaining("Add --route"),
   });
+});
+
+test("backends that are reached over WebRTC are tried over it", async () => {
+  const [space, { url }] = [new Workspace(), await testPipeline()];
+  const request = (_, response) => response.writeHead(404).end();
+  const socketOnly = await startBackend(undefined, { request });
+  const shadows = [{ name: "next", percent: 1, url, protocol: "openai-realtime", transport: "webrtc" }];
+  const routes = [
+    { name: "both", path: "/v1/live/sessions", protocol: "openai-live", primary: { url }, shadows },
+    { name: "socket", protocol: "openai-live", primary: { url: socketOnly.url } },
+  ];
+  space.configure({ webrtc: {}, routes });
+  const { legs } = JSON.parse((await space.run("doctor --json --timeout 40s")).out);
+  expect(legs.map(({ state, text }) => [state, text])).toEqual([
+    ["ok", "over WebSocket, it accepted the session's settings; over WebRTC, it accepted the session's settings"],
+    ["ok", "over WebRTC, it accepted the session's settings"],
+    ["failed", expect.stringMatching(/404.*set primary.transport to websocket/)],
+  ]);
 });

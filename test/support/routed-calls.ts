@@ -43,14 +43,14 @@ export async function webrtcBackend(protocol = "openai-live", { codec, greets = 
 export async function startRtcMirror({ protocol = "openai-live", transport = "webrtc", primary, ...rest }: any = {}) {
   primary ??= await webrtcBackend(protocol);
   const folder = mkdtempSync(join(tmpdir(), "understudy-"));
-  let entrance;
+  // Registered first, so that it runs after the router has closed.
   onTestFinished(async () => {
     await entrance.release();
     rmSync(folder, { recursive: true });
   });
   const route = { protocol, primary: { url: primary.url, transport } };
   const mirror = await startMirror({ webrtc: {}, primary, route, next: { protocol: "openai-live" }, ...rest });
-  entrance = mirror.router.addEntrance((host) => new WebRtcEntrance(host, { worker: 0, folder }));
+  const entrance = mirror.router.addEntrance((host) => new WebRtcEntrance(host, { worker: 0, folder }));
   await entrance.open();
   return { ...mirror, dial: (options?) => dialWebRtc(mirror.url, protocol, options) };
 }

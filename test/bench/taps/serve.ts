@@ -10,13 +10,13 @@ export const TOKEN = "a-token-for-the-benchmark";
 export const round = (value, digits = 1) => Number(value.toFixed(digits));
 
 /** `prefix` goes before the command, as `taskset` does. */
-export async function serve(routes, prefix: string[] = []) {
+export async function serve(routes, prefix: string[] = [], more = {}) {
   const { folder, remove } = scratchFolder();
   const config = join(folder, "config.json");
   const local = { listen: "127.0.0.1:0", admin: { listen: "127.0.0.1:0" }, workers: 1, logLevel: "warn" };
   writeFileSync(
     config,
-    JSON.stringify({ ...local, routes: routes.map((route) => ({ protocol: "openai-live", ...route })) }),
+    JSON.stringify({ ...local, ...more, routes: routes.map((route) => ({ protocol: "openai-live", ...route })) }),
   );
   const [program, ...args] = [...prefix, process.execPath, "dist/harness/cli.js", "serve", "-c", config];
   const child = spawn(program!, args, { stdio: ["ignore", "pipe", "inherit"] });
