@@ -64,7 +64,7 @@ export async function printCheck(shadow: string | undefined, options: ChangeOpti
 export async function printBlessing(shadow: string | undefined, options: ChangeOptions): Promise<void> {
   const { shadows } = await ask<Blessed>("bless", shadow, options, async (config) => {
     const cause = { actor: ownName(), reason: options.reason };
-    const { callKey } = new DataFolder(config.data).prepare();
+    const { callKey } = new DataFolder(config.data).prepare(config.fleet?.callKey);
     const blessed = await new KnownGood(config, callKey).bless({ shadow }, cause);
     const audit = new AuditLog(join(config.data, "audit.jsonl"), createLogger("config", "warn"), Date.now);
     for (const { shadow: name, text } of blessed) audit.record({ ...cause, action: "bless", shadow: name, text });

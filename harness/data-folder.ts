@@ -19,11 +19,15 @@ export class DataFolder {
     this.path = path;
   }
 
-  /** Makes the folder and its secrets, unless they are there. */
-  prepare(): { adminToken: string; callKey: string } {
+  /** Makes the folder and its secrets, unless they are there. The routers of a fleet share one call key. */
+  prepare(fleetKey?: string): { adminToken: string; callKey: string } {
     return this.#explained(() => {
       mkdirSync(this.path, { recursive: true, mode: 0o700 });
-      return { adminToken: this.#secret("admin.token"), callKey: this.#secret("call.key") };
+      const callKey = this.#secret("call.key", fleetKey);
+      if (callKey === (fleetKey ?? callKey)) return { adminToken: this.#secret("admin.token"), callKey };
+      const file = join(this.path, "call.key");
+      const fix = "Use that key for the fleet, or remove the file, after which earlier calls cannot be found by id.";
+      throw new InputError("other_call_key", `\`fleet.callKey\` is not the key in ${file}. ${fix}`);
     });
   }
 
@@ -64,10 +68,9 @@ export class DataFolder {
     );
   }
 
-  #secret(name: string): string {
+  #secret(name: string, secret: string = randomBytes(32).toString("hex")): string {
     const kept = this.#read(name);
     if (kept) return kept;
-    const secret = randomBytes(32).toString("hex");
     writeFileSync(join(this.path, name), `${secret}\n`, { mode: 0o600 });
     return secret;
   }

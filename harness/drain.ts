@@ -1,5 +1,6 @@
 // Winds a router down without cutting a call: it stops being ready and shadowing, and waits for its calls to end.
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Fleet } from "../shadow/fleet/fleet.ts";
 import type { Controller } from "../shadow/launch/controller.ts";
 import { PRIMARY } from "../telemetry/records.ts";
 import type { LiveConfig } from "./reload.ts";
@@ -22,10 +23,10 @@ async function holdsCalls(workers: Workers, { current }: LiveConfig): Promise<bo
  * Resolves when no call is left, or at `drainTimeout`. The port stays open meanwhile: a load balancer is slow to
  * notice, and an application may still need to attach to a call.
  */
-export async function drain(workers: Workers, controller: Controller, live: LiveConfig): Promise<void> {
+export async function drain(workers: Workers, controller: Controller, live: LiveConfig, fleet?: Fleet): Promise<void> {
   const untilMs = performance.now() + live.current.drainTimeout;
   controller.stopClock();
-  const { legsEnded } = await workers.stopShadowing();
+  const [{ legsEnded }] = await Promise.all([workers.stopShadowing(), fleet?.resign()]);
   controller.audit.record({ actor: "SIGTERM", action: "drain", text: `draining; shadow legs ended: ${legsEnded}` });
   while (performance.now() < untilMs && (await holdsCalls(workers, live))) await sleep(LOOK_EVERY_MS);
 }

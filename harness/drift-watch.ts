@@ -8,7 +8,7 @@ import type { Config } from "./config/load.ts";
 import { KnownGood, shadowsOf, type KnownGoodRequest, type Observe } from "./known-good.ts";
 import type { Workers } from "./workers.ts";
 
-const HOLD = "known-good";
+export const HOLD = "known-good";
 const TICK_MS = 100;
 
 export interface DriftWatchParts {
@@ -16,6 +16,8 @@ export interface DriftWatchParts {
   hashKey: string;
   controller: Controller;
   workers: Workers;
+  /** Passes blessings on to other routers, and resolves to warnings. */
+  share?(): Promise<string[]>;
 }
 
 function holdText({ problems: [first, ...more] }: Check): string | undefined {
@@ -50,8 +52,8 @@ export class DriftWatch {
     const blessed = await this.#knownGood().bless(request, cause);
     for (const { shadow, text } of blessed)
       this.#parts.controller.audit.record({ ...cause, action: "bless", shadow, text });
-    await this.refresh(request.shadow);
-    return blessed;
+    const [warnings = []] = await Promise.all([this.#parts.share?.(), this.refresh(request.shadow)]);
+    return blessed.map((it) => ({ ...it, warnings: [...it.warnings, ...warnings] }));
   }
 
   /** Brings the hold of one shadow, or of all, up to date. */

@@ -3,6 +3,7 @@ import { bless, check, type Blessed, type Check, type Subject } from "../shadow/
 import { InputError } from "../media/errors.ts";
 import type { Cause } from "../shadow/launch/audit.ts";
 import { fieldsIn, type Fields } from "../shadow/launch/known-good/fields.ts";
+import { sameAtEachSite } from "./config/control.ts";
 import type { Config } from "./config/load.ts";
 
 export interface KnownGoodRequest {
@@ -28,15 +29,14 @@ export function shadowsOf(config: Config): { route: Omit<Route, "shadows">; shad
 
 /** By shadow: all that bears on its test. Addresses, logging and storage do not, and nor do other shadows. */
 export function launchFields(config: Config, hashKey: string): Record<string, Fields> {
-  const { site, workers, attributes, limits, meters } = config;
+  const { site, workers, attributes, limits, meters, fleet } = config;
   const entries = shadowsOf(config).map(({ route, shadow: { knownGood, ...shadow } }) => {
     const tested = {
-      site,
+      ...(fleet ? { route: sameAtEachSite(route) } : { site, route }),
       workers,
       attributes,
       limits,
       meters,
-      route,
       shadow: { ...shadow, knownGood: { url: knownGood.url } },
     };
     // An empty default would read as missing once it is filled.

@@ -2,11 +2,11 @@
 import { isDeepStrictEqual } from "node:util";
 import { InputError, messageOf } from "../media/errors.ts";
 import type { AuditLog, Cause } from "../shadow/launch/audit.ts";
-import type { Outcome } from "../shadow/launch/controller.ts";
+import type { Outcome } from "../shadow/launch/ports.ts";
 import { loadConfig, type Config } from "./config/load.ts";
 import { Source } from "./config/source.ts";
 
-const FIXED_AT_START = ["listen", "webrtc", "admin", "data", "workers", "store", "logLevel"] as const;
+const FIXED_AT_START = ["listen", "webrtc", "admin", "data", "workers", "store", "fleet", "logLevel"] as const;
 
 export class LiveConfig {
   current: Config;

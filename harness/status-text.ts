@@ -28,9 +28,25 @@ export function formatStatus(status: Status): string {
     row("Sessions", `${sessions.open} open, ${sessions.total} since the start`),
     ...(unlabelled.length > 0 ? [row("Labels", unlabelled.join(", "))] : []),
     row("Store", `${store.state}, ${dropped} records dropped, ${store.restarts} restarts`),
+    ...(status.fleet ? rows("Fleet", fleetLines(status.fleet)) : []),
     ...rows("Kills", kills.length > 0 ? killTexts : ["none"]),
     ...shadows.flatMap((shadow) => ["", ...shadowLines(shadow)]),
   ].join("\n");
+}
+
+function fleetLines({ router, controller, routers }: NonNullable<Status["fleet"]>): string[] {
+  return routers.map(({ name, site, configHash, draining, confirmed, silentMs }) => {
+    const facts = [
+      name === router && "this router",
+      name === controller && "controller",
+      `site ${site}`,
+      `config ${configHash}`,
+      confirmed ? "kills confirmed" : "kills NOT confirmed",
+      draining && "draining",
+      silentMs && `silent for ${Math.round(silentMs / 1000)} s`,
+    ];
+    return `${name}: ${facts.filter(Boolean).join(", ")}`;
+  });
 }
 
 function shadowLines(shadow: Status["shadows"][number]): string[] {

@@ -44,6 +44,6 @@ export interface WorkerCalls {
 
 export interface MainCalls {
   report(batch: Batch | undefined, metrics: MetricsDelta, spans: Spans | undefined): void;
-  claim(shadow: string, maxSessions: number): boolean;
+  claim(shadow: string, maxSessions: number): Promise<boolean>;
   release(shadow: string): void;
 }

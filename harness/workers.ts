@@ -27,6 +27,8 @@ export interface WorkersOptions extends RouterConfig {
   onMetrics(pid: number, delta: MetricsDelta): void;
   onSpans(spans: Spans): void;
   onExit(pid: number): void;
+  /** Has the last word on a place that is free here, and is already counted in `places`. */
+  confirmPlace?(name: string, most: number): Promise<boolean>;
 }
 
 export interface Ended {
@@ -85,6 +87,11 @@ export class Workers {
 
   get pids(): number[] {
     return [...this.#started].map(({ pid }) => pid);
+  }
+
+  /** How many places are held under this name. */
+  places(name: string): number {
+    return sum([...this.#all].map(({ places }) => places.get(name) ?? 0));
   }
 
   setPolicy(policy: Policy): Promise<Ended> {
@@ -176,10 +183,12 @@ export class Workers {
         onMetrics(worker.pid, delta);
         if (spans) onSpans(spans);
       },
-      claim: (shadow, maxSessions) => {
-        const free = sum([...this.#all].map(({ places }) => places.get(shadow) ?? 0)) < maxSessions;
-        if (free) hold(shadow, 1);
-        return free;
+      claim: async (shadow, maxSessions) => {
+        if (this.places(shadow) >= maxSessions) return false;
+        hold(shadow, 1);
+        const confirmed = (await this.#options.confirmPlace?.(shadow, maxSessions)) ?? true;
+        if (!confirmed) hold(shadow, -1);
+        return confirmed;
       },
       release: (shadow) => hold(shadow, -1),
     });

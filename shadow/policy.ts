@@ -19,6 +19,8 @@ export interface Policy {
   kills: Selector[];
   /** The hashes of calls that the application has taken out of shadowing. */
   withdrawn?: string[];
+  /** The fleet's controller has been silent for a whole lease, so the rest may be out of date. */
+  lapsed?: boolean;
 }
 
 /** A router stops shadowing when it has heard nothing from its controller for this long. */

@@ -1,7 +1,8 @@
 // The admin routes of launch control: ramps, kills, and the features that backends ask about.
 import { z } from "zod";
 import { InputError } from "../../media/errors.ts";
-import { VERBS, type Controller } from "../../shadow/launch/controller.ts";
+import { VERBS } from "../../shadow/launch/candidates.ts";
+import type { Commands, Controller } from "../../shadow/launch/controller.ts";
 import { selectorSchema } from "../../shadow/launch/kills.ts";
 import { parseSelector } from "../../shadow/launch/selector-text.ts";
 import type { ShadowStatus } from "../../shadow/launch/status.ts";
@@ -13,19 +14,22 @@ const withSelector = withReason.extend({
   selector: selectorSchema.describe("{} for all, or pairs that must all match"),
 });
 
-export function launchRoutes(controller: Controller): AdminRoute[] {
+/** `leader` is the controller itself, or in a fleet the way to whichever leads. */
+export function launchRoutes(controller: Controller, leader: Commands): AdminRoute[] {
   const switches = (["kill", "restore"] as const).map((verb): AdminRoute => ({
     method: "POST",
     path: `/api/${verb}`,
     handle: ({ body, actor }) => {
       const { selector, reason } = body(withSelector);
-      return controller[verb](selector, { actor, reason });
+      return verb === "kill"
+        ? controller.kill(selector, { actor, reason })
+        : leader.restore(selector, { actor, reason });
     },
   }));
   const verbs = VERBS.map((verb): AdminRoute => ({
     method: "POST",
     path: `/api/shadows/:shadow/${verb}`,
-    handle: ({ params, body, actor }) => controller.command(params.shadow!, verb, { actor, ...body(withReason) }),
+    handle: ({ params, body, actor }) => leader.command(params.shadow!, verb, { actor, ...body(withReason) }),
   }));
   return [
     ...switches,
@@ -39,7 +43,7 @@ export function launchRoutes(controller: Controller): AdminRoute[] {
     {
       method: "GET",
       path: "/api/shadows/:shadow/estimate",
-      handle: ({ params }) => controller.estimate(params.shadow!),
+      handle: ({ params }) => leader.estimate(params.shadow!),
     },
     { method: "GET", path: "/api/features", handle: ({ query }) => featuresFor(controller, query) },
   ];

@@ -1,6 +1,6 @@
 // How the commands that change something tell what came of it.
 import type { Command } from "commander";
-import type { Outcome } from "../../shadow/launch/controller.ts";
+import type { Outcome } from "../../shadow/launch/ports.ts";
 import { adminOptions, type AdminOptions } from "./client.ts";
 
 export interface ChangeOptions extends AdminOptions {
@@ -13,6 +13,10 @@ export function changeOptions(command: Command): Command {
 }
 
 export function printOutcome(outcome: Outcome, { json }: ChangeOptions, headline: string[] = []): void {
-  console.log(json ? JSON.stringify(outcome) : [...headline, ...outcome.notes].join("\n"));
+  const names = (wanted: boolean): string | undefined =>
+    outcome.routers?.flatMap(({ name, confirmed }) => (confirmed === wanted ? name : [])).join(", ");
+  const lines = [...headline, ...outcome.notes, ...(names(true) ? [`Confirmed by: ${names(true)}.`] : [])];
+  console.log(json ? JSON.stringify(outcome) : lines.join("\n"));
+  if (names(false)) console.error(`warning: NOT confirmed by: ${names(false)}. See \`understudy status\`.`);
   for (const warning of outcome.warnings) console.error(`warning: ${warning}`);
 }

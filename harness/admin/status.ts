@@ -1,5 +1,7 @@
 // The admin routes that tell how `serve` is doing.
 import { formatAddress } from "../../media/units.ts";
+import type { Fleet } from "../../shadow/fleet/fleet.ts";
+import type { FleetStatus } from "../../shadow/fleet/status.ts";
 import type { AuditEntry } from "../../shadow/launch/audit.ts";
 import type { Controller } from "../../shadow/launch/controller.ts";
 import type { ShadowStatus } from "../../shadow/launch/status.ts";
@@ -21,6 +23,7 @@ export interface Status extends ReturnType<Controller["status"]> {
   /** The process ids of the media workers. */
   workers: number[];
   store: StoreHealth;
+  fleet?: FleetStatus;
   /** Since `serve` started, newest last. */
   changes: AuditEntry[];
 }
@@ -32,6 +35,7 @@ export interface StatusParts {
   store: Store;
   metrics: Metrics;
   activity: Activity;
+  fleet?: Fleet;
 }
 
 export function statusRoutes(parts: StatusParts): AdminRoute[] {
@@ -62,7 +66,7 @@ function metricsText({ live, controller, workers, metrics }: StatusParts): Promi
   return metrics.text();
 }
 
-export async function statusOf({ live, controller, workers, store, activity }: StatusParts): Promise<Status> {
+export async function statusOf({ live, controller, workers, store, activity, fleet }: StatusParts): Promise<Status> {
   const routers = await workers.status();
   const silent = workers.pids.length - routers.length;
   const { callers, shadows, kills, alerts } = controller.status();
@@ -70,10 +74,12 @@ export async function statusOf({ live, controller, workers, store, activity }: S
   const openOn = (name: string): number =>
     legs.reduce((sum, { leg, sessions }) => sum + (leg === name ? sessions : 0), 0);
   const health = store.health();
+  const fleetStatus = fleet?.status();
   return {
     callers,
     alerts: [
       ...alerts,
+      ...(fleetStatus?.alerts ?? []),
       ...(workers.draining
         ? ["This router is draining: it copies nothing, and ends with its last call."]
         : activity.alerts(shadows)),
@@ -92,6 +98,7 @@ export async function statusOf({ live, controller, workers, store, activity }: S
     workers: workers.pids,
     kills,
     store: health,
+    fleet: fleetStatus,
     changes: controller.audit.recent,
   };
 }

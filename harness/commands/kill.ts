@@ -1,6 +1,6 @@
 // `understudy kill`. It imports no schema and no router, so that it starts quickly.
 import type { Command } from "commander";
-import type { Outcome } from "../../shadow/launch/controller.ts";
+import type { Outcome } from "../../shadow/launch/ports.ts";
 import { formatSelector, parseSelector } from "../../shadow/launch/selector-text.ts";
 import { SELECTOR_KEYS } from "../../shadow/policy.ts";
 import { connect } from "../admin/client.ts";

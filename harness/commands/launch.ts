@@ -1,6 +1,7 @@
 // `understudy launch start|pause|resume|approve|abort|wait`
 import type { Command } from "commander";
-import type { Outcome, Verb } from "../../shadow/launch/controller.ts";
+import type { Verb } from "../../shadow/launch/candidates.ts";
+import type { Outcome } from "../../shadow/launch/ports.ts";
 import { adminOptions, connect } from "../admin/client.ts";
 import { changeOptions, printOutcome, type ChangeOptions } from "../admin/print.ts";
 

@@ -4,13 +4,18 @@ import { configHash } from "./hash.ts";
 import { inapplicableTo } from "./inapplicable.ts";
 import type { Settings } from "./schema.ts";
 
-export function controlConfig({ site, routes, webhook, meters }: Settings): ControlConfig {
+/** The routers of a fleet run one test, though each may have a primary near it. */
+export function sameAtEachSite(route: { primary?: object }): object {
+  return { ...route, primary: { ...route.primary, url: undefined } };
+}
+
+export function controlConfig({ site, routes, webhook, meters, fleet }: Settings): ControlConfig {
   const candidates = routes.flatMap(({ shadows, ...route }) =>
     shadows.map(({ launch, ...shadow }) => {
       const { name, percent, ramp, judge } = shadow;
       // A new budget, timeout or cap, like a new secret, leaves the evidence as good as it was.
       const fingerprint = configHash({
-        route,
+        route: fleet ? sameAtEachSite(route) : route,
         shadow: { ...shadow, maxSessions: undefined, knownGood: undefined },
         meters,
       });

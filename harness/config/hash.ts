@@ -5,7 +5,8 @@ import { isObject } from "../../media/json.ts";
 import type { Path } from "./source.ts";
 import { mapLeaves } from "./tree.ts";
 
-const SECRET_KEY = /(headers|subprotocols|webhook|authorization|password|secret|token|salt|(api|access)[-_]?key)$/i;
+const SECRET_KEY =
+  /(headers|subprotocols|webhook|authorization|password|secret|token|salt|(api|access|call)[-_]?key)$/i;
 const SECRET_PARAMETER = /auth|code|credential|jwt|key|pass|secret|sig|token/i;
 
 /** Whether the value at `path` may be a credential. */

@@ -48,19 +48,24 @@ export class AuditLog extends EventEmitter<{ entry: [AuditEntry] }> {
   /** Never waits and never throws: a full disk or a dead webhook must not stand in the way of the change itself. */
   record(change: Omit<AuditEntry, "time">): void {
     const entry = { time: new Date(this.#now()).toISOString(), ...change };
-    if (this.recent.push(entry) > RECENT_ENTRIES) this.recent.shift();
     const { text, ...fields } = change;
     this.#log.info(fields, text);
     this.emit("entry", entry);
-    this.#written = this.#written
-      .then(() => appendFile(this.#path, `${JSON.stringify(entry)}\n`, { mode: 0o600, flush: true }))
-      .catch((error) => this.#log.error({ cause: messageOf(error) }, "an entry is missing from the audit log"));
+    this.keep(entry);
 
     const { webhook } = this;
     if (!webhook) return;
     if (this.#unsent >= MAX_UNSENT) return this.#log.warn("the webhook is too far behind; a change was not announced");
     this.#unsent++;
     this.#sent = this.#sent.then(() => this.#announce(webhook, entry)).finally(() => this.#unsent--);
+  }
+
+  /** Adds to the trail, and no more. For what another router has recorded and announced. */
+  keep(entry: AuditEntry): void {
+    if (this.recent.push(entry) > RECENT_ENTRIES) this.recent.shift();
+    this.#written = this.#written
+      .then(() => appendFile(this.#path, `${JSON.stringify(entry)}\n`, { mode: 0o600, flush: true }))
+      .catch((error) => this.#log.error({ cause: messageOf(error) }, "an entry is missing from the audit log"));
   }
 
   /** Resolves when everything recorded so far is in the file, or has failed to be. */

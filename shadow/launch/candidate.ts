@@ -55,15 +55,23 @@ export class Candidate {
   #quotaUntil = -Infinity;
   #recalling = false;
 
-  /** Call `configure` next, which notices a config that changed while `serve` was down. */
-  constructor(config: CandidateConfig, traffic: Traffic, saved: Saved | undefined) {
+  constructor(config: CandidateConfig, traffic: Traffic) {
     this.config = config;
     this.#traffic = traffic;
-    this.#fingerprint = saved?.fingerprint ?? config.fingerprint;
+    this.#fingerprint = config.fingerprint;
     this.#limits = new HardLimits(config.launch.limits);
+  }
+
+  /** Takes over a saved state, without its evidence. If that was of another config, nothing is copied until `configure`. */
+  adopt(saved: Saved | undefined): void {
+    this.#fingerprint = saved?.fingerprint ?? "";
     this.#lastVerdict = saved?.lastVerdict;
-    if (saved?.ramp && config.ramp) this.ramp = new Ramp(this.plan(), saved.ramp);
-    if (saved?.since !== undefined) this.follow(saved.since);
+    this.#round = undefined;
+    this.ramp = saved?.ramp && this.config.ramp && new Ramp(this.plan(), structuredClone(saved.ramp));
+  }
+
+  get outOfStep(): boolean {
+    return this.#fingerprint !== this.config.fingerprint;
   }
 
   get underWay(): boolean {
@@ -80,6 +88,7 @@ export class Candidate {
   }
 
   share(): Share {
+    if (this.outOfStep) return { percent: 0, step: "" };
     return this.ramp?.share() ?? { percent: this.config.percent ?? 0, step: "" };
   }
 
@@ -138,6 +147,7 @@ export class Candidate {
     const { name, route } = this.config;
     const shadowedSince = this.underWay ? this.ramp!.state.startedAt : round.since;
     this.#recalling = true;
+    round.repeatsUntil = restartedAt;
     try {
       const [own, others, before] = await Promise.all([
         recallStep(query, name, round.step, restartedAt),

@@ -1,25 +1,28 @@
 // Launch control in the main process: records and commands come in, and a policy goes out to the routers.
+// In a fleet, one controller leads. The others follow: they take its launch state as their own, and can still kill.
 // Every change is applied first, and only then saved and recorded, so that no disk, store or webhook can delay one.
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { isDeepStrictEqual } from "node:util";
 import { systemClock, type Clock, type Timer } from "../../media/clock.ts";
 import { InputError, messageOf } from "../../media/errors.ts";
 import type { Logger } from "../../telemetry/log.ts";
 import type { Query } from "../../telemetry/store/query.ts";
 import type { Policy, Selector } from "../policy.ts";
 import { AuditLog, type Cause } from "./audit.ts";
-import { Candidate, type CandidateConfig } from "./candidate.ts";
-import { estimateLaunch, type Estimate } from "./estimate.ts";
-import { KillSwitches, silences, touches, unknownParts, type Kill, type Place } from "./kills.ts";
+import type { CandidateConfig } from "./candidate.ts";
+import { Candidates, type Changes, type Forecast, type Verb } from "./candidates.ts";
+import { unknownParts, type Kill } from "./kills.ts";
 import { knownNames } from "./known-names.ts";
-import type { Change } from "./ramp.ts";
+import type { Apply, Outcome, Peers, View } from "./ports.ts";
 import { recallRoute } from "./recall.ts";
-import { savedState, stateFileIn, type Saved } from "./saved.ts";
+import { savedState, stateFileIn, type LaunchState, type Saved } from "./saved.ts";
 import { formatSelector } from "./selector-text.ts";
 import type { WebhookSettings } from "./settings.ts";
 import { StateFile } from "./state-file.ts";
 import { callersStatus, RECENT_CALLS_MS, type CallersStatus, type ShadowStatus } from "./status.ts";
-import { Traffic, type PastSession, type Records } from "./traffic.ts";
+import { KillSwitches, type Switches } from "./switches.ts";
+import { Traffic, type PastSession, type Records, type Seen } from "./traffic.ts";
 
 export interface ControlConfig {
   site: string;
@@ -35,62 +38,58 @@ export interface ControllerOptions {
   clock?: Clock;
   /** Wall-clock milliseconds, as records have them. */
   now?: () => number;
+  /** With these, it copies nothing until it is told to `lead` or `follow`, and is given a lease. */
+  peers?: Peers;
 }
 
-/** Resolves once every media worker follows the policy, but for the `unconfirmed` that did not answer in time. */
-type Apply = (policy: Policy) => Promise<{ legsEnded: number; unconfirmed: number }>;
-
-export interface Outcome {
-  legsEnded: number;
-  /** What else changed because of it. */
-  notes: string[];
-  warnings: string[];
-}
-
-export const VERBS = ["start", "pause", "resume", "approve", "abort"] as const;
-export type Verb = (typeof VERBS)[number];
+/** What only a leading controller can do. */
+export type Commands = {
+  [Name in "command" | "restore" | "estimate"]: (...parameters: Parameters<Controller[Name]>) => unknown;
+};
 
 const TICK_MS = 100;
 /** The most of a hold or a budget that a crash can forget. */
 const SAVE_EVERY_MS = 2000;
 const SAVE_PATIENCE_MS = 1000;
 const CONTROLLER: Cause = { actor: "controller" };
+const UNCHANGED: Outcome = { legsEnded: 0, notes: [], warnings: [] };
 
 export class Controller {
   readonly audit: AuditLog;
+  readonly switches = new KillSwitches();
   readonly #log: Logger;
   readonly #clock: Clock;
   readonly #now: () => number;
-  readonly #openedAt: number;
+  readonly #peers: Peers | undefined;
   readonly #file: StateFile<Saved>;
   readonly #traffic = new Traffic();
-  readonly #candidates = new Map<string, Candidate>();
-  readonly #kills = new KillSwitches();
+  readonly #candidates = new Candidates(this.#traffic, this.switches, () => this.#sites());
   #config: ControlConfig;
   #apply: Apply = async () => ({ legsEnded: 0, unconfirmed: 0 });
   #timers: Timer[] = [];
+  /** Absent while this controller leads. */
+  #followed: View | undefined;
+  #lapsed: boolean;
+  #ledSince = 0;
 
   /** Reads what was saved. Give the routers `policy()`, then call `run`. */
   static async open(options: ControllerOptions): Promise<Controller> {
     const controller = new Controller(options);
     await controller.#load();
-    await controller.configure(options.config, CONTROLLER);
+    if (!options.peers) await controller.lead(controller.launches());
     return controller;
   }
 
-  private constructor({ folder, config, log, clock = systemClock, now = Date.now }: ControllerOptions) {
+  private constructor({ folder, config, log, clock = systemClock, now = Date.now, peers }: ControllerOptions) {
     this.#config = config;
     this.#log = log;
     this.#clock = clock;
     this.#now = now;
-    this.#openedAt = now();
+    this.#peers = peers;
+    this.#lapsed = peers !== undefined;
     this.audit = new AuditLog(join(folder, "audit.jsonl"), log, now);
     this.audit.webhook = config.webhook;
-    const current = (): Saved => ({
-      kills: this.kills(),
-      withdrawn: this.#kills.withdrawn,
-      shadows: [...this.#candidates].map(([name, candidate]) => [name, candidate.saved()]),
-    });
+    const current = (): Saved => ({ switches: this.switches.saved(), launches: this.launches() });
     this.#file = new StateFile(stateFileIn(folder), current, log);
   }
 
@@ -105,14 +104,51 @@ export class Controller {
       this.#tick(elapsedMs);
     };
     const save = (): void => {
-      if (this.#file.problem || this.#all().some(({ underWay }) => underWay)) void this.#file.save();
+      if (this.#file.problem || this.#candidates.all().some(({ underWay }) => underWay)) void this.#file.save();
     };
     this.#timers = [this.#clock.after(TICK_MS, tick), this.#clock.every(SAVE_EVERY_MS, save)];
+    if (!this.#followed) await this.recall(query);
+  }
+
+  /** Reads back what was stored before this controller took the lead. */
+  async recall(query: Query): Promise<void> {
     const recall = (route: string): Promise<void> =>
-      recallRoute(query, route, this.#openedAt, this.#traffic, this.#all()).catch((error) =>
+      recallRoute(query, route, this.#ledSince, this.#traffic, this.#candidates.all()).catch((error) =>
         this.#log.warn({ route, cause: messageOf(error) }, "stored evidence cannot be read, so it starts afresh"),
       );
     await Promise.all(this.#config.routes.map(recall));
+  }
+
+  /** Drives launches on from this state, at once. It catches up with a changed config and with kills made meanwhile. */
+  lead(launches: LaunchState): Promise<Outcome> {
+    this.#adopt({ launches });
+    this.#followed = undefined;
+    this.#ledSince = this.#now();
+    const saved = new Map(launches.shadows);
+    for (const candidate of this.#candidates.all()) candidate.follow(saved.get(candidate.config.name)?.since ?? this.#ledSince);
+    return this.configure(this.#config, CONTROLLER);
+  }
+
+  async follow(view: View): Promise<Outcome> {
+    const before = this.policy();
+    this.#adopt(view);
+    return isDeepStrictEqual(before, this.policy()) ? UNCHANGED : this.#enact(CONTROLLER, []);
+  }
+
+  /** Takes in the kills, restores and withdrawals that other routers know of. */
+  async merge(switches: Switches): Promise<Outcome> {
+    return this.switches.merge(switches) ? this.#enact(CONTROLLER, this.#heed()) : UNCHANGED;
+  }
+
+  /** Without a lease nothing is copied, and ramps stand still. */
+  async setLeased(leased: boolean): Promise<void> {
+    if (this.#lapsed !== leased) return;
+    this.#lapsed = !leased;
+    await this.#apply(this.policy());
+  }
+
+  launches(): LaunchState {
+    return this.#followed?.launches ?? this.#candidates.saved();
   }
 
   /** Ramps neither move nor time out from here on. Kills still work. */
@@ -126,39 +162,36 @@ export class Controller {
   }
 
   policy(): Policy {
-    const isolations = this.#all().flatMap((it) => it.isolated().map((engine) => ({ shadow: it.config.name, engine })));
-    return {
-      shares: Object.fromEntries(this.#all().map((candidate) => [candidate.config.name, candidate.share()])),
-      kills: [...this.kills().map(({ selector }) => selector), ...isolations],
-      withdrawn: this.#kills.withdrawn,
-    };
+    const { shares, kills: isolations } = this.#candidates.policy();
+    const kills = [...this.kills().map(({ selector }) => selector), ...isolations];
+    return { shares, kills, withdrawn: this.switches.withdrawn(), ...(this.#lapsed && { lapsed: true }) };
   }
 
   take(records: Records): void {
     this.#traffic.take(records);
-    for (const candidate of this.#candidates.values()) candidate.take(records, this.#now());
+    for (const candidate of this.#candidates.all()) candidate.take(records, this.#now());
   }
 
   kills(): Kill[] {
-    return this.#kills.list();
+    return this.switches.list();
   }
 
   async kill(selector: Selector, cause: Cause): Promise<Outcome> {
-    const text = formatSelector(selector);
-    this.#kills.add({ selector, time: new Date(this.#now()).toISOString(), ...cause });
-    const changes = this.#changeEach((candidate) => {
-      const place = this.#place(candidate);
-      return touches(selector, place) ? candidate.ramp?.killed(text, silences(selector, place)) : undefined;
-    });
-    const outcome = await this.#commit(cause, [{ action: "kill", text }, ...changes]);
-    const known = knownNames(this.#config, this.#all(), this.#traffic);
-    const places = this.#all().map((candidate) => this.#place(candidate));
+    this.switches.add({ selector, time: new Date(this.#now()).toISOString(), ...cause });
+    const outcome = await this.#commit(cause, [{ action: "kill", text: formatSelector(selector) }, ...this.#heed()]);
+    const seen = this.#followed?.seen ?? this.seen();
+    const known = knownNames({ ...this.#config, sites: this.#sites() }, this.#candidates.all(), seen);
+    const places = this.#candidates.all().map((candidate) => this.#candidates.place(candidate));
     return { ...outcome, warnings: [...unknownParts(selector, known, places), ...outcome.warnings] };
+  }
+
+  seen(): Seen {
+    return this.#traffic.seen();
   }
 
   /** Keeps a call from being copied again when it reconnects. */
   withdraw(callHash: string): Promise<Outcome> {
-    this.#kills.withdraw(callHash);
+    this.switches.withdraw(callHash, this.#now());
     return this.#commit(CONTROLLER, []);
   }
 
@@ -169,27 +202,21 @@ export class Controller {
     if (text !== "all" && !inForce().includes(text)) {
       throw new InputError("no_such_kill", `no kill is ${text}. In force: ${inForce().join("; ") || "none"}.`);
     }
-    const lifted = [...new Set([...this.#kills.lift(text), ...(text === "all" ? [] : [text])])];
+    const lifted = [...new Set([...this.switches.lift(text, this.#now()), ...(text === "all" ? [] : [text])])];
     const { shadow = "", engine = "" } = selector;
-    if (text === formatSelector({ shadow, engine })) this.#candidates.get(shadow)?.ramp?.readmit(engine);
+    if (text === formatSelector({ shadow, engine })) this.#candidates.all().find(({ config }) => config.name === shadow)?.ramp?.readmit(engine);
     const outcome = await this.#commit(
       cause,
       lifted.map((key) => ({ action: "restore", text: key })),
     );
-    const notes = this.#all()
+    const notes = this.#candidates.all()
       .filter(({ ramp }) => ramp?.state.phase === "killed" || ramp?.state.phase === "paused")
       .map(({ config: { name } }) => `${name}: its launch does not go on until \`understudy launch resume ${name}\`.`);
     return { ...outcome, notes, lifted, inForce: inForce() };
   }
 
   async command(shadow: string, verb: Verb, cause: Cause): Promise<Outcome> {
-    const candidate = this.#find(shadow);
-    candidate.plan();
-    const [blocker] = verb === "pause" || verb === "abort" ? [] : this.#blockers(candidate);
-    if (blocker) throw new InputError("blocked", `cannot ${verb} the launch of ${shadow}. ${blocker}`);
-    const change = verb === "start" ? candidate.start(this.#now()) : candidate.ramp?.[verb]();
-    if (change) return this.#commit(cause, [{ shadow, ...change }]);
-    throw new InputError("no_launch", `${shadow} has no launch. Begin one with \`understudy launch start ${shadow}\`.`);
+    return this.#commit(cause, this.#candidates.command(shadow, verb, this.#now()));
   }
 
   /**
@@ -197,58 +224,55 @@ export class Controller {
    * stays at its step. Holds are not saved: whoever sets one sets it again after a restart.
    */
   hold(shadow: string, name: string, text: string | undefined): void {
-    const { holds } = this.#find(shadow);
+    const { holds } = this.#candidates.find(shadow);
     if (text === undefined) holds.delete(name);
     else holds.set(name, text);
+  }
+
+  /** By shadow, the text of each hold that is set under this `name`. */
+  holds(name: string): Record<string, string | undefined> {
+    return Object.fromEntries(this.#candidates.all().map(({ config, holds }) => [config.name, holds.get(name)]));
   }
 
   recentSessions(route: string): PastSession[] {
     return this.#traffic.of(route).sessions;
   }
 
-  estimate(shadow: string): Estimate & { budgetMinutes?: number; blockers: string[] } {
-    const candidate = this.#find(shadow);
-    const { judge, route, launch } = candidate.config;
-    const estimate = estimateLaunch(candidate.plan().steps, judge, this.#traffic.of(route).sessions);
-    return { ...estimate, budgetMinutes: launch.budgetMinutes, blockers: this.#blockers(candidate) };
+  estimate(shadow: string): Forecast {
+    return this.#candidates.estimate(shadow);
   }
 
   configure(config: ControlConfig, cause: Cause): Promise<Outcome> {
     this.#config = config;
     this.audit.webhook = config.webhook;
-    const wanted = new Map(config.candidates.map((it) => [it.name, it]));
-    for (const [name, it] of wanted) {
-      if (!this.#candidates.has(name)) this.#candidates.set(name, new Candidate(it, this.#traffic, undefined));
-    }
-    const changes = this.#changeEach((candidate) => {
-      const { name } = candidate.config;
-      if (wanted.has(name)) return candidate.configure(wanted.get(name)!);
-      this.#candidates.delete(name);
-      return candidate.underWay ? { action: "aborted", text: "The config no longer has this shadow." } : undefined;
-    });
-    return this.#commit(cause, changes);
+    if (!this.#followed) return this.#commit(cause, [...this.#candidates.configure(config.candidates), ...this.#heed()]);
+    this.#adopt(this.#followed);
+    return this.#enact(cause, []);
   }
 
   shadow(name: string): ShadowStatus {
-    const candidate = this.#find(name);
-    return { ...candidate.status(this.#now()), killed: this.#kills.silencing(this.#place(candidate)).length > 0 };
+    const candidate = this.#candidates.find(name);
+    const status = this.#followed?.shadows?.find((it) => it.name === name) ?? candidate.status(this.#now());
+    return { ...status, killed: this.switches.silencing(this.#candidates.place(candidate)).length > 0 };
   }
 
   status(): { callers: CallersStatus; shadows: ShadowStatus[]; kills: Kill[]; alerts: string[] } {
-    const shadows = [...this.#candidates.keys()].map((name) => this.shadow(name));
-    const callers = callersStatus(shadows, this.#traffic.callsEndedSince(this.#now() - RECENT_CALLS_MS));
-    return { callers, shadows, kills: this.kills(), alerts: this.#file.problem ? [this.#file.problem] : [] };
+    const shadows = this.#candidates.all().map(({ config }) => this.shadow(config.name));
+    const recent = this.#traffic.callsEndedSince(this.#now() - RECENT_CALLS_MS);
+    const callers = this.#lapsed ? callersStatus([], recent) : (this.#followed?.callers ?? callersStatus(shadows, recent));
+    const outOfStep = this.#candidates.all()
+      .filter((candidate) => candidate.outOfStep && !this.#lapsed)
+      .map(({ config }) => `This router copies nothing to ${config.name}: the controller has another config for it.`);
+    return { callers, shadows, kills: this.kills(), alerts: [this.#file.problem ?? [], outOfStep].flat() };
   }
 
   async #load(): Promise<void> {
+    this.#adopt({ launches: { shadows: [], heeded: [] } });
     try {
       const saved = await this.#file.load(savedState);
-      for (const kill of saved?.kills ?? []) this.#kills.add(kill);
-      this.#kills.withdrawn = saved?.withdrawn ?? [];
-      const shadows = new Map(saved?.shadows);
-      for (const config of this.#config.candidates) {
-        this.#candidates.set(config.name, new Candidate(config, this.#traffic, shadows.get(config.name)));
-      }
+      if (!saved) return;
+      this.switches.merge(saved.switches);
+      this.#adopt(saved);
     } catch (error) {
       // It may have held a kill. Callers are served all the same.
       this.#log.error({ err: error }, "launch.json cannot be read");
@@ -256,15 +280,30 @@ export class Controller {
     }
   }
 
+  #adopt(view: View): void {
+    this.#followed = view;
+    this.#candidates.adopt(this.#config.candidates, view.launches);
+  }
+
+  #heed(): Changes {
+    return this.#followed ? [] : this.#candidates.heedKills();
+  }
+
   #tick(elapsedMs: number): void {
-    const changes = this.#changeEach((candidate) => candidate.tick(elapsedMs, this.#now()));
+    if (this.#lapsed) return;
+    const changes = this.#candidates.changeEach((candidate) => candidate.tick(elapsedMs, this.#now()));
     if (changes.length === 0) return;
     this.#commit(CONTROLLER, changes).catch((error) => this.#log.error({ err: error }, "a router missed a change"));
   }
 
-  async #commit(cause: Cause, changes: { action: string; shadow?: string; text: string }[]): Promise<Outcome> {
+  async #commit(cause: Cause, changes: Changes): Promise<Outcome> {
+    const here = this.#enact(cause, changes);
+    return this.#peers?.tell(here) ?? here;
+  }
+
+  async #enact(cause: Cause, changes: Changes): Promise<Outcome> {
     const applied = this.#apply(this.policy());
-    for (const candidate of this.#candidates.values()) candidate.follow(this.#now());
+    if (!this.#followed) for (const candidate of this.#candidates.all()) candidate.follow(this.#now());
     for (const change of changes) this.audit.record({ ...cause, ...change });
     const kept = Promise.all([this.#file.save(), this.audit.written()]).then(() => this.#file.problem);
     const slow = sleep(SAVE_PATIENCE_MS, "The disk is slow: this is in force, but not saved yet.", { ref: false });
@@ -274,32 +313,7 @@ export class Controller {
     return { legsEnded, notes, warnings: [...(warning ? [warning] : []), ...(unconfirmed > 0 ? [stuck] : [])] };
   }
 
-  #changeEach(change: (candidate: Candidate) => Change | undefined): (Change & { shadow: string })[] {
-    return this.#all().flatMap((candidate) => {
-      const made = change(candidate);
-      return made ? [{ shadow: candidate.config.name, ...made }] : [];
-    });
-  }
-
-  #blockers(candidate: Candidate): string[] {
-    const kills = this.#kills
-      .silencing(this.#place(candidate))
-      .map((text) => `It is killed. Run \`understudy restore ${text}\` first.`);
-    return [...kills, ...candidate.holds.values()];
-  }
-
-  #place({ config }: Candidate): Place {
-    return { route: config.route, shadow: config.name, site: this.#config.site };
-  }
-
-  #all(): Candidate[] {
-    return [...this.#candidates.values()];
-  }
-
-  #find(name: string): Candidate {
-    const candidate = this.#candidates.get(name);
-    if (candidate) return candidate;
-    const known = [...this.#candidates.keys()].join(", ") || "none";
-    throw new InputError("no_such_shadow", `there is no shadow named "${name}". The config has: ${known}.`);
+  #sites(): string[] {
+    return [...new Set([this.#config.site, ...(this.#peers?.sites() ?? [])])];
   }
 }

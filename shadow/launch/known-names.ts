@@ -2,20 +2,19 @@
 import type { Selector } from "../policy.ts";
 import type { Candidate } from "./candidate.ts";
 import { FEATURES } from "./kills.ts";
-import type { Traffic } from "./traffic.ts";
+import type { Seen } from "./traffic.ts";
 
 export function knownNames(
-  { site, routes }: { site: string; routes: string[] },
+  { sites, routes }: { sites: string[]; routes: string[] },
   candidates: Candidate[],
-  traffic: Traffic,
+  seen: Seen,
 ): Record<keyof Selector, string[]> {
-  const seen = traffic.seen();
   return {
     ...seen,
     engine: [...new Set([...seen.engine, ...candidates.flatMap(({ ramp }) => ramp?.state.engines ?? [])])],
     route: routes,
     shadow: candidates.map(({ config }) => config.name),
-    site: [site],
+    site: sites,
     feature: FEATURES,
   };
 }

@@ -25,8 +25,8 @@ export async function recallRoute(
 /** The latest sessions of a route that began before `until`. */
 export async function recallHistory(query: Query, route: string, until: number): Promise<History> {
   const since = Math.round(until - LOOK_BACK_MS);
-  const rows = await query<{ session: string; atMs: number; durationMs: number; region: string }>(
-    `SELECT session, toUnixTimestamp64Milli(at) AS atMs, duration_ms AS durationMs, region FROM sessions
+  const rows = await query<{ session: string; atMs: number; durationMs: number; region: string; site: string }>(
+    `SELECT session, toUnixTimestamp64Milli(at) AS atMs, duration_ms AS durationMs, region, site FROM sessions
      WHERE route = {route:String} AND atMs >= {since:Int64} AND atMs < {until:Int64}
      ORDER BY at DESC LIMIT ${BASELINE_SESSIONS}`,
     { route, since, until: Math.round(until) },
@@ -35,7 +35,14 @@ export async function recallHistory(query: Query, route: string, until: number):
   const ids = rows.map(({ session }) => session);
   const evidence = await readEvidence(query, { shadow: PRIMARY, since, sessions: ids });
   return {
-    sessions: rows.toReversed().map(({ atMs, durationMs, region }) => ({ at: atMs, durationMs, labels: { region } })),
+    sessions: rows
+      .toReversed()
+      .map(({ session, atMs, durationMs, region, site }) => ({
+        session,
+        at: atMs,
+        durationMs,
+        labels: { region, site },
+      })),
     evidence: evidence.filter(({ band }) => band === 0),
   };
 }

@@ -20,6 +20,9 @@ export interface RoundOptions extends JudgeOptions {
 export class Round {
   readonly step: string;
   readonly since: number;
+  /** A session that began earlier may be told of twice: by the store, and by another router. */
+  repeatsUntil = -Infinity;
+  readonly #judgedEarly = new Set<string>();
   readonly #order = new StartOrder();
   readonly #judge: Judge;
   readonly #options: RoundOptions;
@@ -62,6 +65,7 @@ export class Round {
   work(now: number, counts: (record: EvidenceRecord) => boolean): void {
     if (!this.behind) this.#queue(this.#order.admit(now));
     for (const record of this.#backlog.shift()?.filter(counts) ?? []) {
+      if (this.#repeated(record)) continue;
       this.#judge.add(record);
       this.#harm.add(record);
       this.#known = {};
@@ -78,6 +82,12 @@ export class Round {
 
   harm(): HarmVerdict {
     return (this.#known.harm ??= this.#harm.verdict());
+  }
+
+  #repeated({ at, session, labels, band }: EvidenceRecord): boolean {
+    if (at >= this.repeatsUntil) return false;
+    const { size } = this.#judgedEarly;
+    return this.#judgedEarly.add(`${session} ${labels.leg} ${band}`).size === size;
   }
 
   #queue(records: EvidenceRecord[]): void {

@@ -6,13 +6,17 @@ import type { Reason } from "../../analyzers/judge/verdict.ts";
 import { parseObject } from "../../media/json.ts";
 import { savedCandidate } from "./candidate.ts";
 import { isolationReasons } from "./isolation.ts";
-import { killSchema } from "./kills.ts";
+import { switchesSchema } from "./switches.ts";
 
-export const savedState = z.object({
-  kills: z.array(killSchema),
-  withdrawn: z.array(z.string()),
+/** The part that only the leading controller may change. */
+export const launchState = z.object({
   shadows: z.array(z.tuple([z.string(), savedCandidate])),
+  /** The ids of the kills that launches have already stopped or paused for. */
+  heeded: z.array(z.string()),
 });
+export type LaunchState = z.output<typeof launchState>;
+
+export const savedState = z.object({ switches: switchesSchema, launches: launchState });
 export type Saved = z.output<typeof savedState>;
 
 export const stateFileIn = (folder: string): string => join(folder, "launch.json");
@@ -21,6 +25,6 @@ export const stateFileIn = (folder: string): string => join(folder, "launch.json
 export async function savedIsolations(folder: string, shadow: string, step: string | undefined): Promise<Reason[]> {
   // A folder that `serve` never used has no such file.
   const text = await readFile(stateFileIn(folder), "utf8").catch(() => "");
-  const ramp = new Map(savedState.safeParse(parseObject(text)).data?.shadows).get(shadow)?.ramp;
+  const ramp = new Map(savedState.safeParse(parseObject(text)).data?.launches.shadows).get(shadow)?.ramp;
   return ramp && (!step || step.startsWith(`${ramp.id}.`)) ? isolationReasons(ramp) : [];
 }

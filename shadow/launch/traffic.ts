@@ -4,7 +4,7 @@ import { LEG_ENDS, PRIMARY, type EvidenceRecord, type SessionRecord } from "../.
 import type { Batch } from "../../telemetry/store/batch.ts";
 
 const SEEN_KEYS = ["region", "source", "engine", "transport"] as const;
-type Seen = Record<(typeof SEEN_KEYS)[number], string[]>;
+export type Seen = Record<(typeof SEEN_KEYS)[number], string[]>;
 const MAX_SEEN_VALUES = 2048;
 
 /** Older sessions say little about how production does now. */
@@ -12,7 +12,10 @@ export const LOOK_BACK_MS = 24 * 3_600_000;
 
 export type Records = Pick<Batch, "events" | "evidence" | "legs" | "sessions">;
 
-export type PastSession = Pick<SessionRecord, "at" | "durationMs"> & { labels: { region: string } };
+export type PastSession = Pick<SessionRecord, "at" | "durationMs"> & {
+  session?: string;
+  labels: { region: string; site?: string };
+};
 
 /** The latest sessions of a route, oldest first. */
 export interface History {
@@ -46,8 +49,8 @@ export class Traffic {
     const { sessions, evidence } = this.of(route);
     for (const record of earlier.evidence) this.#see(record.labels);
     this.#routes.set(route, {
-      sessions: [...earlier.sessions, ...sessions].slice(-BASELINE_SESSIONS),
-      evidence: [...earlier.evidence, ...evidence].slice(-BASELINE_SESSIONS),
+      sessions: joined(earlier.sessions, sessions),
+      evidence: joined(earlier.evidence, evidence),
     });
   }
 
@@ -73,6 +76,12 @@ export class Traffic {
       if (values.size > MAX_SEEN_VALUES) values.delete(values.values().next().value!);
     }
   }
+}
+
+/** A controller that leads for a second time has already seen some of what is stored. */
+function joined<Item extends { session?: string }>(stored: Item[], seen: Item[]): Item[] {
+  const known = new Set(stored.map(({ session }) => session));
+  return [...stored, ...seen.filter(({ session }) => !known.has(session))].slice(-BASELINE_SESSIONS);
 }
 
 function keep<Item>(latest: Item[], item: Item): void {

@@ -35,7 +35,7 @@ export class Admission {
   }
 
   leased(nowMs: number): boolean {
-    return nowMs < this.#leaseEndsMs;
+    return nowMs < this.#leaseEndsMs && !this.#policy.lapsed;
   }
 
   shareOf(shadow: string): Share | undefined {

@@ -2,6 +2,7 @@
 import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { MIB, type Address } from "../../media/units.ts";
+import { hashCallId } from "../../telemetry/call-hash.ts";
 import { PRIMARY } from "../../telemetry/records.ts";
 import type { Policy } from "../policy.ts";
 import { Recorder } from "../recorder/recorder.ts";
@@ -108,7 +109,10 @@ export class Router {
   }
 
   /** Ends the copying and recording of the sessions that have one of these ids or call hashes, and returns how many legs that was. */
-  endShadowing(ids: string[]): number {
+  endShadowing(given: string[]): number {
+    // Other routers of a fleet are told only the hash of whichever id was given.
+    const open = [...this.#sessions.keys()].map(({ id }) => id);
+    const ids = [...given, ...open.filter((id) => given.includes(hashCallId(this.#config.callKey, id)))];
     this.#services.recorder.withdraw(ids);
     let ended = 0;
     for (const { id, observer } of this.#sessions.keys()) {

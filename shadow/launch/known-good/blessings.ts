@@ -7,7 +7,7 @@ import { InputError, messageOf } from "../../../media/errors.ts";
 export const fieldsSchema = z.record(z.string(), z.string());
 const pool = z.record(z.string(), fieldsSchema);
 
-const blessing = z.object({
+export const blessingSchema = z.object({
   time: z.string(),
   actor: z.string(),
   reason: z.string().optional(),
@@ -15,7 +15,7 @@ const blessing = z.object({
   engines: pool,
   echoes: pool,
 });
-export type Blessing = z.output<typeof blessing>;
+export type Blessing = z.output<typeof blessingSchema>;
 
 const fileOf = (folder: string, shadow: string): string => join(folder, "known-good", `${shadow}.json`);
 
@@ -23,7 +23,7 @@ const fileOf = (folder: string, shadow: string): string => join(folder, "known-g
 export async function readBlessing(folder: string, shadow: string): Promise<Blessing | undefined> {
   const file = fileOf(folder, shadow);
   try {
-    return blessing.parse(JSON.parse(await readFile(file, "utf8")));
+    return blessingSchema.parse(JSON.parse(await readFile(file, "utf8")));
   } catch (cause) {
     const { code = "damaged" } = cause as NodeJS.ErrnoException;
     if (code === "ENOENT") return undefined;

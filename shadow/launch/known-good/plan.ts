@@ -37,7 +37,7 @@ export function checkPlan(input: PlanInput): RegionPlan[] {
   const plan = new Map(Object.entries(shadow.knownGood.regions));
   if (plan.size === 0 || step.percent === 0 || shadowUrl(shadow, input.site) === undefined) return [];
   const oneUrl = typeof shadow.url === "string";
-  const site = (oneUrl ? shadow.knownGood.site : undefined) ?? input.site;
+  const siteFor = (routerSite: string = input.site): string => (oneUrl && shadow.knownGood.site) || routerSite;
 
   const seen = new Map<string, PastSession[]>();
   for (const region of plan.keys()) if (isCopied(region, input)) seen.set(region, []);
@@ -59,14 +59,15 @@ export function checkPlan(input: PlanInput): RegionPlan[] {
       const whose = region === OTHER ? `Sessions without a region count as "${OTHER}", which` : `Region ${region}`;
       return { region, expected, problems: [`${whose} has no stated capacity. ${fix}`] };
     }
-    const { capacity, sites = [region === OTHER ? site : region] } = planned;
     // With a URL for each site, calls that other routers take go elsewhere.
-    const distant = expected > 0 && (oneUrl || own.length > 0) && !sites.includes(site);
+    const used = own.length === 0 && oneUrl ? [siteFor()] : own.map(({ labels }) => siteFor(labels.site));
+    const { capacity, sites = region === OTHER ? used : [region] } = planned;
+    const distant = expected > 0 && used.find((site) => !sites.includes(site));
     const problems = [
       expected > capacity &&
         `At ${step.percent}%, ${region} would send ${expected} sessions at once; its capacity is ${capacity}.`,
-      distant && `Sessions from ${region} would go to the distant site ${site}; near it: ${sites.join(", ")}.`,
+      distant && `Sessions from ${region} would go to the distant site ${distant}; near it: ${sites.join(", ")}.`,
     ];
-    return { region, expected, capacity, problems: problems.filter((text) => text !== false) };
+    return { region, expected, capacity, problems: problems.filter((text) => typeof text === "string") };
   });
 }

@@ -1,0 +1,31 @@
+// What a controller is joined to: the media workers below it, and in a fleet the controllers of other routers.
+import type { Policy } from "../policy.ts";
+import type { LaunchState } from "./saved.ts";
+import type { CallersStatus, ShadowStatus } from "./status.ts";
+import type { Seen } from "./traffic.ts";
+
+/** Resolves once every media worker follows the policy, but for the `unconfirmed` that did not answer in time. */
+export type Apply = (policy: Policy) => Promise<{ legsEnded: number; unconfirmed: number }>;
+
+export interface Outcome {
+  legsEnded: number;
+  /** What else changed because of it. */
+  notes: string[];
+  warnings: string[];
+  /** In a fleet: each router, this one included. */
+  routers?: { name: string; confirmed: boolean }[];
+}
+
+export interface Peers {
+  /** Passes on a change that is being made `here`, and adds what came of it elsewhere. */
+  tell(here: Promise<Outcome>): Promise<Outcome>;
+  sites(): string[];
+}
+
+/** What a following controller knows of the leader's. Read from storage, it holds the launches alone. */
+export interface View {
+  launches: LaunchState;
+  callers?: CallersStatus;
+  shadows?: ShadowStatus[];
+  seen?: Seen;
+}
