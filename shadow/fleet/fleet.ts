@@ -68,7 +68,14 @@ export class Fleet implements Peers {
     const { controller, query } = host;
     const own = { id: this.#id, name: host.describe().name, leaseMs: this.#settings.lease, log: this.#log };
     const announce = (): void => this.#link.publish({ kind: "change", announcement: this.#leadership!.announcement() });
-    this.#leadership = new Leadership({ ...own, bucket: this.#link.nats, controller, query, merge: this.#merge, announce });
+    this.#leadership = new Leadership({
+      ...own,
+      bucket: this.#link.nats,
+      controller,
+      query,
+      merge: this.#merge,
+      announce,
+    });
     controller.audit.on("entry", (entry) => this.#link.publish({ kind: "audit", entry }));
     this.#link.open((message) => this.#handle(message));
     this.#timers.push(
@@ -175,7 +182,13 @@ export class Fleet implements Peers {
     const { leader, problem } = this.#leadership!;
     const digest = digestOf(this.#host.controller.policy());
     const troubles = { connection: this.#link.nats.problem, storage: problem, dropped: this.#outbox.dropped };
-    return fleetStatus(this.#settings.name, [{ ...this.#self(), silentMs: 0 }, ...this.#others()], leader?.name, digest, troubles);
+    return fleetStatus(
+      this.#settings.name,
+      [{ ...this.#self(), silentMs: 0 }, ...this.#others()],
+      leader?.name,
+      digest,
+      troubles,
+    );
   }
 
   #beat(): void {

@@ -125,7 +125,8 @@ export class Controller {
     this.#followed = undefined;
     this.#ledSince = this.#now();
     const saved = new Map(launches.shadows);
-    for (const candidate of this.#candidates.all()) candidate.follow(saved.get(candidate.config.name)?.since ?? this.#ledSince);
+    for (const candidate of this.#candidates.all())
+      candidate.follow(saved.get(candidate.config.name)?.since ?? this.#ledSince);
     return this.configure(this.#config, CONTROLLER);
   }
 
@@ -204,12 +205,17 @@ export class Controller {
     }
     const lifted = [...new Set([...this.switches.lift(text, this.#now()), ...(text === "all" ? [] : [text])])];
     const { shadow = "", engine = "" } = selector;
-    if (text === formatSelector({ shadow, engine })) this.#candidates.all().find(({ config }) => config.name === shadow)?.ramp?.readmit(engine);
+    if (text === formatSelector({ shadow, engine }))
+      this.#candidates
+        .all()
+        .find(({ config }) => config.name === shadow)
+        ?.ramp?.readmit(engine);
     const outcome = await this.#commit(
       cause,
       lifted.map((key) => ({ action: "restore", text: key })),
     );
-    const notes = this.#candidates.all()
+    const notes = this.#candidates
+      .all()
       .filter(({ ramp }) => ramp?.state.phase === "killed" || ramp?.state.phase === "paused")
       .map(({ config: { name } }) => `${name}: its launch does not go on until \`understudy launch resume ${name}\`.`);
     return { ...outcome, notes, lifted, inForce: inForce() };
@@ -245,7 +251,8 @@ export class Controller {
   configure(config: ControlConfig, cause: Cause): Promise<Outcome> {
     this.#config = config;
     this.audit.webhook = config.webhook;
-    if (!this.#followed) return this.#commit(cause, [...this.#candidates.configure(config.candidates), ...this.#heed()]);
+    if (!this.#followed)
+      return this.#commit(cause, [...this.#candidates.configure(config.candidates), ...this.#heed()]);
     this.#adopt(this.#followed);
     return this.#enact(cause, []);
   }
@@ -259,8 +266,11 @@ export class Controller {
   status(): { callers: CallersStatus; shadows: ShadowStatus[]; kills: Kill[]; alerts: string[] } {
     const shadows = this.#candidates.all().map(({ config }) => this.shadow(config.name));
     const recent = this.#traffic.callsEndedSince(this.#now() - RECENT_CALLS_MS);
-    const callers = this.#lapsed ? callersStatus([], recent) : (this.#followed?.callers ?? callersStatus(shadows, recent));
-    const outOfStep = this.#candidates.all()
+    const callers = this.#lapsed
+      ? callersStatus([], recent)
+      : (this.#followed?.callers ?? callersStatus(shadows, recent));
+    const outOfStep = this.#candidates
+      .all()
       .filter((candidate) => candidate.outOfStep && !this.#lapsed)
       .map(({ config }) => `This router copies nothing to ${config.name}: the controller has another config for it.`);
     return { callers, shadows, kills: this.kills(), alerts: [this.#file.problem ?? [], outOfStep].flat() };

@@ -35,14 +35,12 @@ export async function recallHistory(query: Query, route: string, until: number):
   const ids = rows.map(({ session }) => session);
   const evidence = await readEvidence(query, { shadow: PRIMARY, since, sessions: ids });
   return {
-    sessions: rows
-      .toReversed()
-      .map(({ session, atMs, durationMs, region, site }) => ({
-        session,
-        at: atMs,
-        durationMs,
-        labels: { region, site },
-      })),
+    sessions: rows.toReversed().map(({ session, atMs, durationMs, region, site }) => ({
+      session,
+      at: atMs,
+      durationMs,
+      labels: { region, site },
+    })),
     evidence: evidence.filter(({ band }) => band === 0),
   };
 }
