@@ -78,7 +78,9 @@ test("a kill at any router ends the shadow legs of all, and says who confirmed i
 
   expect(await other.admin.post("/api/restore", { selector: {} })).toMatchObject({ lifted: ["shadow=fixed"] });
   await waitFor(async () => (await killsAt(one)).length === 0);
-  await waitFor(() => /"action":"kill".*"action":"restore"/s.test(readFileSync(join(other.data, "audit.jsonl"), "utf8")));
+  await waitFor(() =>
+    /"action":"kill".*"action":"restore"/s.test(readFileSync(join(other.data, "audit.jsonl"), "utf8")),
+  );
   await hangUpWithNothingLost(calls);
 });
 
@@ -150,7 +152,13 @@ test("a router that is cut off stops shadowing, can be killed, and obeys the kil
 
   lone.cable.mend();
   fixed.lastFrameMs = 0;
-  await waitFor(async () => (calls.push(...(await callEach("fixed", [lone]))), await sleep(100), (await lone.status()).fleet.controller));
+  await waitFor(
+    async () => (
+      calls.push(...(await callEach("fixed", [lone]))),
+      await sleep(100),
+      (await lone.status()).fleet.controller
+    ),
+  );
   await settled(routers);
   expect(fixed.lastFrameMs).toBe(0);
   for (const router of routers) expect(await killsAt(router)).toEqual([{ shadow: "fixed" }, { region: "mars" }]);

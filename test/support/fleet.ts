@@ -62,7 +62,14 @@ export class Rig {
         await waitFor(() => server.output.includes("Server is ready"));
       };
       await start();
-      return { name, port, url: `nats://127.0.0.1:${port}`, start, crash: () => server.crash(), log: () => server.output };
+      return {
+        name,
+        port,
+        url: `nats://127.0.0.1:${port}`,
+        start,
+        crash: () => server.crash(),
+        log: () => server.output,
+      };
     });
     return Promise.all(starting);
   }
@@ -74,7 +81,10 @@ export class Rig {
     const urls = nodes.map(async ({ port }) => {
       const server = createServer({ noDelay: true }, (near) => {
         const far = createConnection({ port, host: "127.0.0.1", noDelay: true });
-        for (const [from, to] of [[near, far], [far, near]]) {
+        for (const [from, to] of [
+          [near, far],
+          [far, near],
+        ]) {
           sockets.add(from);
           from.on("data", (bytes) => cut || to.write(bytes)).on("error", () => from.destroy());
           from.on("close", () => (sockets.delete(from), cut || to.destroy()));
@@ -121,7 +131,8 @@ export class Rig {
     const local = { listen: "127.0.0.1:0", admin: { listen: "127.0.0.1:0" }, workers: 1 };
     const joined = { router: name, callKey: "the call key of this fleet of tests", ...fleet };
     writeFileSync(file, JSON.stringify({ ...local, ...config, fleet: joined }));
-    const cli = (line: string) => this.run(process.execPath, [entryPath("harness/cli"), ...line.split(" "), "-c", file]);
+    const cli = (line: string) =>
+      this.run(process.execPath, [entryPath("harness/cli"), ...line.split(" "), "-c", file]);
     const serve = cli("serve");
     const url = await waitFor(() => {
       if (serve.child.exitCode !== null) throw new Error(`serve ended: ${serve.output}`);
