@@ -25,6 +25,7 @@ import type { Config } from "./config/load.ts";
 import { DataFolder } from "./data-folder.ts";
 import { drain } from "./drain.ts";
 import { DriftWatch } from "./drift-watch.ts";
+import { fleetHost } from "./fleet-host.ts";
 import { keepExpiringRecordings } from "./recording-upkeep.ts";
 import { LiveConfig } from "./reload.ts";
 import { Workers } from "./workers.ts";
@@ -62,7 +63,7 @@ export async function serve(config: Config): Promise<Serving> {
 async function assemble(config: Config, onClose: (closer: () => unknown) => void): Promise<Omit<Serving, "close">> {
   const log = createLogger("main", config.logLevel);
   const folder = new DataFolder(config.data);
-  const { adminToken, callKey } = folder.prepare();
+  const { adminToken, callKey } = folder.prepare(config.fleet?.callKey);
   const server = new AdminServer(config.admin, adminToken, log);
   onClose(() => server.close());
   const { url, release } = await claimFolder(folder, server, config.admin.listen);
@@ -77,8 +78,10 @@ async function assemble(config: Config, onClose: (closer: () => unknown) => void
     : undefined;
   onClose(() => traces?.close());
   const activity = new Activity();
-  const controller = await Controller.open({ folder: config.data, config: controlConfig(config), log });
+  const fleet = config.fleet && new (await import("../shadow/fleet/fleet.ts")).Fleet(config.fleet, log);
+  const controller = await Controller.open({ folder: config.data, config: controlConfig(config), log, peers: fleet });
   onClose(() => controller.close());
+  onClose(() => fleet?.close());
 
   const forRouter = (settings: Config) => ({ settings, meters: settings.meters, configHash: settings.hash });
   const workers = await Workers.start({
@@ -90,7 +93,7 @@ async function assemble(config: Config, onClose: (closer: () => unknown) => void
     policy: controller.policy(),
     log,
     onBatch(batch) {
-      controller.take(batch);
+      (fleet ?? controller).take(batch);
       activity.batch(batch);
       store.write(batch);
     },
@@ -100,9 +103,10 @@ async function assemble(config: Config, onClose: (closer: () => unknown) => void
     },
     onSpans: (spans) => traces?.add(spans),
     onExit: (pid) => metrics.retire(pid),
+    confirmPlace: fleet && ((name, most) => fleet.claim(name, most)),
   });
   onClose(() => workers.close());
-  void controller.run((policy) => workers.setPolicy(policy), store.query);
+  void controller.run(fleet?.apply ?? ((policy) => workers.setPolicy(policy)), store.query);
   controller.audit.record({ actor: "serve", action: "serve", text: `started with config ${config.hash}` });
 
   const live = new LiveConfig(config, controller.audit, async (next: Config, cause: Cause) => {
@@ -118,13 +122,20 @@ async function assemble(config: Config, onClose: (closer: () => unknown) => void
   onClose(watchCertificate(config.tls, renewed));
   onClose(keepExpiringRecordings(() => live.current, log));
   const reload: Serving["reload"] = (cause) => live.reload(cause);
-  const drift = new DriftWatch({ config: () => live.current, hashKey: callKey, controller, workers });
+  const drift = new DriftWatch({
+    config: () => live.current,
+    hashKey: callKey,
+    controller,
+    workers,
+    share: fleet && (() => fleet.shareBlessings()),
+  });
   onClose(() => drift.close());
+  fleet?.join(fleetHost({ live, controller, workers, store, drift, callKey }));
   server.add(
-    ...statusRoutes({ live, controller, workers, store, metrics, activity }),
-    ...checkingFirst(drift, launchRoutes(controller)),
+    ...statusRoutes({ live, controller, workers, store, metrics, activity, fleet }),
+    ...checkingFirst(drift, launchRoutes(controller, fleet?.commands ?? controller)),
     ...knownGoodRoutes(drift),
-    ...consoleRoutes({ live, controller, workers, store, metrics, activity, drift }),
+    ...consoleRoutes({ live, controller, workers, store, metrics, activity, drift, fleet }),
     ...callRoutes(workers, controller, callKey, config.data, store),
     ...tapRoutes(workers),
     ...reportRoutes({ store, config: () => live.current }),
@@ -138,6 +149,6 @@ async function assemble(config: Config, onClose: (closer: () => unknown) => void
     store,
     workers,
     reload,
-    drain: () => drain(workers, controller, live),
+    drain: () => drain(workers, controller, live, fleet),
   };
 }

@@ -2,6 +2,7 @@
 import { z } from "zod";
 import { judgeSettings } from "../../analyzers/judge/settings.ts";
 import { duration, percent } from "../../media/units.ts";
+import { fleetSettings } from "../../shadow/fleet/settings.ts";
 import { knownGoodSettings } from "../../shadow/launch/known-good/settings.ts";
 import { launchSettings, rampSettings, webhookSettings } from "../../shadow/launch/settings.ts";
 import { checkRouterSettings, routerSettings, routeSettings, shadowSettings } from "../../shadow/router/settings.ts";
@@ -39,6 +40,7 @@ export const configSchema = routerSettings
       .describe("The folder for the store, the admin token and launch state."),
     meters: meterSettings.prefault({}).describe("How replies and lateness are measured."),
     store: storeSettings.describe("Where records are kept, and for how long."),
+    fleet: fleetSettings.optional().describe("Share launches and kills with other routers, through NATS."),
     workers: z.int().min(1).max(256).optional().describe("Media worker processes. By default, one for each core."),
     drainTimeout: duration.prefault("1h").describe("How long calls may go on after SIGTERM."),
     logLevel: z
