@@ -1,4 +1,4 @@
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { PROTOCOLS, startBot } from "../support/bots.ts";
@@ -103,4 +103,33 @@ test("backends that are reached over WebRTC are tried over it", async () => {
     ["ok", "over WebRTC, it accepted the session's settings"],
     ["failed", expect.stringMatching(/404.*set primary.transport to websocket/)],
   ]);
+});
+
+test("the manual's example is what it prints", async () => {
+  const [primary, port] = await Promise.all([startBot("openai-realtime"), freePort()]);
+  const space = workspace("openai-realtime", primary, {
+    next: { url: `ws://127.0.0.1:${port}`, protocol: "openai-live" },
+  });
+  const tools = [{ type: "mcp", server_url: "https://tools.test" }];
+  const session = { tools, tracing: "auto", metadata: { user: "1" }, audio: { output: { speed: 1.2 } } };
+  writeFileSync(join(space.folder, "first.json"), JSON.stringify({ type: "session.update", session }));
+  const { out } = await space.run("doctor --session first.json --timeout 40s");
+  const printed = out.replace(primary.url, "ws://127.0.0.1:9001").replace(`:${port}/`, ":9002/");
+  expect(readFileSync("docs/doctor.md", "utf8")).toContain(`first-message.json\n${printed}\`\`\``);
+});
+
+test("behind a tap, the shadows are tried and production is left alone", async () => {
+  const [production, shadow] = await Promise.all([startBackend(), startBot("openai-live")]);
+  const taps = { library: { token: KEY }, rtp: {}, sideband: { url: production.url } };
+  const routes = Object.entries(taps).map(([name, tap]) => {
+    const shadows = [{ name: `${name}-next`, url: shadow.url, percent: 1 }];
+    return { name, path: `/${name}`, protocol: "openai-live", tap: { [name]: tap }, shadows };
+  });
+  const space = new Workspace();
+  space.configure({ routes });
+  const { code, out } = await space.run("doctor --timeout 40s");
+  expect(code, out).toBe(0);
+  expect(out).toContain("3 of 3 backends passed.");
+  expect(out).toMatch(/skipped sideband\/primary.*not judged on response: /s);
+  expect(production.peers).toEqual([]);
 });

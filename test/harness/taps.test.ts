@@ -1,7 +1,11 @@
 // Taps through the real `serve`.
+import { execFile } from "node:child_process";
+import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import { PCM_24K } from "../../media/audio/format.ts";
 import { createTap } from "../../media/tap/tap.ts";
+import { startBot } from "../support/bots.ts";
+import { certificateIn } from "../support/certificate.ts";
 import { Workspace } from "../support/cli.ts";
 import { call as connect, eventually, startBackend, tone } from "../support/peers.ts";
 import { processTree } from "../support/processes.ts";
@@ -51,6 +55,44 @@ test("a call that the library and a sideband both tap goes on untouched when Und
   expect(Buffer.concat(caller.messages).equals(Buffer.concat(frames))).toBe(true);
   expect(production.peers[0].messages).toEqual([]);
 });
+
+/** A voice server that taps one call of a second, whose caller is loud. */
+const HOST = `
+  import { createTap } from "understudy-voice/tap";
+  const tap = createTap({ url: process.argv[1], token: "${TOKEN}", onProblem: console.log });
+  const call = tap.call({ format: { encoding: "pcm16", rate: 24000 }, attributes: { callId: "c-1" } });
+  const frame = Int16Array.from({ length: 480 }, (_, at) => 9000 * Math.sin(at / 9));
+  for (let sent = 0; sent < 50; sent++) {
+    call.callerAudio(frame);
+    call.agentAudio(new Int16Array(480));
+    await new Promise((done) => setTimeout(done, 20));
+  }
+  await tap.close();`;
+
+test(
+  "a call tapped over TLS is shadowed, recorded and replayed, and an untrusted router gets none",
+  { timeout: 120_000 },
+  async () => {
+    const [shadow, target] = await Promise.all([startBackend(), startBot("openai-live")]);
+    const workspace = new Workspace();
+    const { certFile, keyFile } = await certificateIn(workspace.folder);
+    const routes = [route("bot", { library: { token: TOKEN } }, shadow.url)];
+    workspace.configure({ tls: { certFile, keyFile }, recording: { percent: 100, keep: "audio" }, routes });
+    const { url, stop } = await workspace.serve();
+    const host = async (env) =>
+      (await promisify(execFile)(process.execPath, ["--input-type=module", "-e", HOST, url], { env })).stdout;
+
+    expect(await host({})).toMatch(/no longer copied: self.signed certificate/);
+    expect(await host({ NODE_EXTRA_CA_CERTS: certFile })).toBe("");
+    const copy = await shadow.peer();
+    await copy.closed;
+    expect([shadow.peers.length, copy.sound().length]).toEqual([1, 48_000]);
+    await stop("SIGINT");
+
+    const { out, err } = await workspace.run(`load replay --url ${target.url} --call c-1`);
+    expect(target.peers[0]?.sound.ms, out + err).toBeGreaterThanOrEqual(980);
+  },
+);
 
 test("the admin API bounds taps over all workers, says what is wrong, and lists the gates that a tap hides", async () => {
   const production = await startBackend(() => {});
