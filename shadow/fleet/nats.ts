@@ -1,6 +1,7 @@
 // All use of NATS: one connection that keeps trying, JSON messages between routers, and one bucket of JSON values.
 import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
+import { checkServerIdentity, type PeerCertificate } from "node:tls";
 import { jetstream } from "@nats-io/jetstream";
 import { Kvm, type KV } from "@nats-io/kv";
 import { connect, credsAuthenticator, type NatsConnection, type NodeConnectionOptions } from "@nats-io/transport-node";
@@ -29,6 +30,13 @@ function optionsOf({ servers, user, password, token, credentialsFile, tls }: Fle
       throw new InputError("fleet_file", `a file under \`fleet\` cannot be read: ${messageOf(cause)}.`, { cause });
     }
   }
+  // By itself, the client checks the certificate of a server that is given by IP address against "localhost".
+  const hosts = servers.map((url) => new URL(url).hostname.replace(/^\[|]$/g, ""));
+  const checkIdentity = (_: string, certificate: PeerCertificate): Error | undefined => {
+    const mismatches = hosts.map((host) => checkServerIdentity(host, certificate));
+    return mismatches.includes(undefined) ? undefined : mismatches[0];
+  };
+  const secured = { ...tls, checkServerIdentity: checkIdentity };
   return {
     servers,
     user,
@@ -36,7 +44,7 @@ function optionsOf({ servers, user, password, token, credentialsFile, tls }: Fle
     token,
     // Files are read at each connection, so renewed ones need no restart.
     authenticator: credentialsFile ? credsAuthenticator(() => readFileSync(credentialsFile)) : undefined,
-    tls: tls ?? (servers.some((url) => url.startsWith("tls:")) ? {} : undefined),
+    tls: tls || servers.some((url) => url.startsWith("tls:")) ? secured : undefined,
     // A cluster tells of other servers, which the config does not name.
     ignoreClusterUpdates: true,
     noEcho: true,
