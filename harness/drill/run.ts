@@ -20,6 +20,8 @@ export const CALLERS = {
 const POLL_MS = 50;
 /** How long past its limit a step is waited for, so that a slow response is measured and not only missed. */
 const PATIENCE_MS = 15_000;
+/** The first judged session is no part of any figure, and takes long on a busy machine. */
+const WARM_UP_MS = 60_000;
 
 type Course = Pick<DrillResult, "detectMs" | "containMs" | "recoverMs" | "finding" | "misses">;
 
@@ -36,14 +38,19 @@ async function waitFor<Found>(look: () => Promise<Found | false | undefined>, un
 async function disturb(rig: Rig, scenario: Scenario, signal: AbortSignal): Promise<Course> {
   const soon = <Found>(look: () => Promise<Found>, limitMs = 0) =>
     waitFor(look, performance.now() + limitMs + PATIENCE_MS, signal);
-  if (!(await soon(async () => (await rig.shadow()).verdict?.sessions))) {
+  if (!(await soon(async () => (await rig.shadow()).verdict?.sessions, WARM_UP_MS))) {
     return { misses: ["The launch judged no session, so the fault was not injected."] };
   }
 
   const injectedMs = performance.now();
   await scenario.inject(rig);
   const detected = await soon(() => scenario.finding(rig), scenario.limitMs);
-  if (!detected) return { misses: ["The fault was not detected."] };
+  if (!detected) {
+    // A frozen controller could not say what it lacked.
+    await scenario.repair(rig);
+    const lacking = (await rig.shadow()).verdict?.reasons[0];
+    return { misses: ["The fault was not detected.", ...(lacking ? [`The judge said: ${lacking.text}`] : [])] };
+  }
   const finding = detected.found;
   const course = { finding, detectMs: Math.round(detected.atMs - injectedMs) };
   if (!scenario.expected.test(finding!))

@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { Workspace } from "../support/cli.ts";
 
 // Time limits and lost frames depend on the machine, so the benchmark holds the drills to those.
-test("a drill finds, contains and recovers from its fault, and is saved", { timeout: 120_000 }, async () => {
+test("a drill finds, contains and recovers from its fault, and is saved", { timeout: 240_000 }, async () => {
   const space = new Workspace();
   const { code, out } = await space.run("drill dead-shadow --json");
   const run = JSON.parse(out);
