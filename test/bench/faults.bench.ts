@@ -1,11 +1,17 @@
-// Faults planted in the reference pipeline: what a flat test of 30 seconds says of each, and what `load soak` says.
-// `npm run bench -- faults [NAME…]`
+// Faults planted in the reference pipeline: what a flat test of 30 seconds says of each, and what `load soak` or
+// `load capacity` says. `npm run bench -- faults [NAME…]`
+import { spawn } from "node:child_process";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { json } from "node:stream/consumers";
 import { startBackend } from "../../harness/simulation/backend.ts";
 import { runLoad } from "../../load/run.ts";
 import { loadSettings } from "../../load/settings.ts";
 import { checksOf, verdictOf } from "../../load/thresholds.ts";
 import { prepareRepertoire } from "../../load/utterances.ts";
 import { dialectOf } from "../../media/dialects/registry.ts";
+import { entryPath } from "../../media/entry.ts";
 import { soakPipeline } from "../support/soaks.ts";
 
 const protocol = "openai-live";
@@ -14,7 +20,7 @@ const SOAK = { sessions, duration: "6m", speed: 3 };
 const FLAT = { protocol, sessions, duration: "30s", thresholds: { frame: { p95: "100ms" }, response: { p95: "2s" } } };
 
 const planted = (fault) => () => ({ faults: [fault] });
-/** Each gives the pipeline's settings at a speed, then what must be found, then a soak of its own. */
+/** Each gives the pipeline's settings at a speed, then what must be found, then the tool if it is not a soak. */
 const CASES = {
   healthy: [() => ({})],
   leak: [planted({ kind: "leak", per: "turn", kib: 256 }), /^leak .*resident.* follows turns \(/],
@@ -24,8 +30,14 @@ const CASES = {
   amnesia: [planted({ kind: "amnesia" }), /^reconnect State was lost.*earlier point/],
   helper: [
     () => ({ simulated: { helperWorkers: 1, helperTime: "420ms" } }),
-    /^saturation .*behind delegation, not in inference/,
-    { duration: "150s", speed: 1 },
+    /^delegation\.routing saturates first/,
+    capacity,
+  ],
+  // It holds 20 sessions.
+  engine: [
+    () => ({ pool: { min: 1, max: 1 }, simulated: { batchCapacity: 10, stepTime: "10ms" } }),
+    /^queue saturates first.* (18|19|20|21|22) sessions, confirmed/,
+    capacity,
   ],
   "leak-session": [planted({ kind: "leak", per: "session", kib: 256 }), /^leak .*resident.* follows sessions ended \(/],
   "leak-silence": [planted({ kind: "leak", per: "silence", kib: 128 }), /^leak .*resident.* follows silence \(/],
@@ -41,12 +53,31 @@ async function flatVerdict(pipeline) {
   return verdictOf(checksOf(summary, settings.thresholds));
 }
 
+async function soak(pipelineAt) {
+  const { checks } = await soakPipeline(pipelineAt(SOAK.speed), SOAK, { repertoire, drainMs: 5000 });
+  return checks;
+}
+
+/** A stage that saturated is given as a failed check. */
+async function capacity(pipelineAt) {
+  const backend = await startBackend({ engine: "simulated", ...pipelineAt(1) });
+  const data = mkdtempSync(join(tmpdir(), "understudy-bench-"));
+  const flags = ["--url", backend.url, "--protocol", protocol, "--trial", "10s", "--data", data, "--json"];
+  const command = [entryPath("harness/cli"), "load", "capacity", ...flags];
+  const { stdout } = spawn(process.execPath, command, { stdio: ["ignore", "pipe", "inherit"] });
+  const result: any = await json(stdout).finally(backend.close);
+  rmSync(data, { recursive: true });
+  const { stage } = result.capacity;
+  const text = `saturates first (${stage?.text}). ${result.checks[0].text}`;
+  return stage ? [{ name: stage.name, state: "fail", text }] : result.checks;
+}
+
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(CASES);
 const rows = [];
 for (const name of names) {
-  const [pipelineAt, expected, own] = CASES[name];
+  const [pipelineAt, expected, tool = soak] = CASES[name];
   const flat = await flatVerdict(pipelineAt(1));
-  const { checks } = await soakPipeline(pipelineAt(SOAK.speed), { ...SOAK, ...own }, { repertoire, drainMs: 5000 });
+  const checks = await tool(pipelineAt);
   const said = (wanted) =>
     checks.flatMap(({ name: check, state, text }) => (state === wanted ? `${check} ${text}` : []));
   console.log([name, ...said("fail"), ...said("void").map((text) => `(void) ${text}`)].join("\n  "));
@@ -54,7 +85,8 @@ for (const name of names) {
   rows.push({
     fault: name,
     "flat test": flat,
-    soak: expected ? (right ? "named" : "MISSED") : right ? "not accused" : "ACCUSED",
+    tool: tool.name,
+    result: expected ? (right ? "named" : "MISSED") : right ? "not accused" : "ACCUSED",
   });
 }
 console.table(rows);
