@@ -12,8 +12,8 @@ import { Router } from "../shadow/router/router.ts";
 import { Taps } from "../shadow/taps/taps.ts";
 import { createLogger, type Logger } from "../telemetry/log.ts";
 import { Collector } from "../telemetry/metrics/collector.ts";
-import type { RecordSink } from "../telemetry/records.ts";
 import { Batcher } from "../telemetry/store/batch.ts";
+import { tee } from "../telemetry/tee.ts";
 import { tracesWanted } from "../telemetry/traces/wanted.ts";
 import type { MainCalls, Refusable, WorkerCalls, WorkerStart } from "./worker-link.ts";
 
@@ -30,21 +30,7 @@ let router: Router;
 let taps: Taps;
 let reporting: Promise<void> | undefined;
 
-function both<Kind extends Exclude<keyof RecordSink, "evidence">>(kind: Kind): RecordSink[Kind] {
-  return (record: never) => {
-    batcher[kind](record);
-    metrics[kind](record);
-  };
-}
-
-const sink: RecordSink = {
-  frames: both("frames"),
-  turn: both("turn"),
-  leg: both("leg"),
-  session: both("session"),
-  event: both("event"),
-  evidence: (record) => batcher.evidence(record),
-};
+const sink = tee(batcher, metrics);
 
 const places: Places = {
   async claim(shadow, maxSessions) {

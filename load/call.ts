@@ -10,7 +10,7 @@ import type { LegMeter, SessionMeter } from "../telemetry/meters/session.ts";
 import { type LegEnd, PRIMARY } from "../telemetry/records.ts";
 import type { Connect, Connection, Dialling, Failure, Listener } from "./connection.ts";
 import type { Exit, Script } from "./script.ts";
-import { STALL_MS, type Tally } from "./tally.ts";
+import type { Tally } from "./tally.ts";
 
 const SETUP_TIMEOUT_MS = 10_000;
 const CLOSE_TIMEOUT_MS = 5000;
@@ -128,9 +128,7 @@ export class Call implements Listener {
     const audio = script.speak(dueMs);
     if (this.#state !== "talking") return;
     const nowMs = this.#dialling.clock.now();
-    const lagMs = (nowMs - dueMs) / speed;
-    tally.lagged(lagMs);
-    if (lagMs > STALL_MS) meter.lagged(dueMs - FRAME_MS, nowMs);
+    if (tally.lagged((nowMs - dueMs) / speed)) meter.lagged(dueMs - FRAME_MS, nowMs);
     if (audio) {
       this.#sentMs += audio.length / bytesPerMs(script.format);
       this.leg.sent(meter.callerAudio(audio, script.format, dueMs), dueMs, undefined);

@@ -4,6 +4,7 @@ import { type Clock, systemClock, type Timer } from "../media/clock.ts";
 import { dialectOf } from "../media/dialects/registry.ts";
 import { meterSettings } from "../telemetry/meters/settings.ts";
 import type { RecordSink } from "../telemetry/records.ts";
+import { tee } from "../telemetry/tee.ts";
 import { Caller } from "./caller.ts";
 import type { Connect } from "./connection.ts";
 import { FastClock } from "./fast-clock.ts";
@@ -187,13 +188,15 @@ export async function runLoad(settings: LoadSettings, options: LoadOptions = {})
   const dialect = dialectOf(settings.protocol);
   const repertoire = options.repertoire ?? prepareRepertoire(dialect, settings.audio);
   const meters = meterSettings.parse({});
+  const tally = new Tally();
   const setting = {
     runId,
     settings,
     meters: { ...meters, playerBuffer: meters.playerBuffer * speed },
     dialect,
     clock: speed === 1 ? clock : new FastClock(clock, speed),
-    tally: new Tally(sink),
+    tally,
+    sink: tee(sink, tally),
     connect,
     authorise: settings.token && (await authoriser(settings.token)),
   };

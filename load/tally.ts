@@ -1,7 +1,6 @@
 // Sums up a load run from its records, in memory that does not grow with its length.
 import { FRAME_COLUMNS, FRAME_FLAGS } from "../telemetry/records.ts";
-import type { EventRecord, EvidenceRecord, FrameRun, LegRecord, RecordSink } from "../telemetry/records.ts";
-import type { SessionRecord, TurnRecord } from "../telemetry/records.ts";
+import type { EventRecord, FrameRun, LegRecord, TurnRecord } from "../telemetry/records.ts";
 import type { Failure } from "./connection.ts";
 import { type AgeTotals, bucketOf, BUCKETS, noTotals, type Totals } from "./totals.ts";
 
@@ -15,11 +14,10 @@ const LATE = FRAME_COLUMNS.out.indexOf("late");
 /** Causes, error codes and the parts of a delegation are named by the target, so their number is bounded. */
 const MAX_KINDS = 40;
 
-export class Tally implements RecordSink {
+export class Tally {
   /** Whether the target has served anyone. */
   served = false;
 
-  readonly #next: RecordSink | undefined;
   readonly #times = new Map<string, Uint32Array>();
   readonly #kinds = new Set<string>();
   readonly #lag = this.#bucketsOf("lag");
@@ -28,11 +26,6 @@ export class Tally implements RecordSink {
     buckets: this.#bucketsOf(name),
   }));
   #totals = noTotals();
-
-  /** Every record is also passed to `next`. */
-  constructor(next: RecordSink | undefined) {
-    this.#next = next;
-  }
 
   /** All that came since the last call. */
   take(): Totals {
@@ -48,7 +41,6 @@ export class Tally implements RecordSink {
   }
 
   frames(run: FrameRun): void {
-    this.#next?.frames(run);
     const { frames } = this.#totals;
     if (run.direction === "in") return void (frames.sent += run.count);
     const { values, count } = run;
@@ -74,7 +66,6 @@ export class Tally implements RecordSink {
   }
 
   turn(record: TurnRecord): void {
-    this.#next?.turn(record);
     const { outcome, responseMs, yieldMs, ageMs } = record;
     this.#totals.turns[outcome] = (this.#totals.turns[outcome] ?? 0) + 1;
     this.#time("yield", yieldMs);
@@ -86,32 +77,23 @@ export class Tally implements RecordSink {
   }
 
   leg(record: LegRecord): void {
-    this.#next?.leg(record);
     this.#time("teardown", record.teardownMs);
   }
 
   event(record: EventRecord): void {
-    this.#next?.event(record);
     const { kind, name, count, durationMs } = record;
     if (kind === "open") this.#totals.sessions.started++;
     else if (kind === "error") this.#count("errors", name, count);
     else if (durationMs !== undefined) this.#time(name ? `${kind}.${this.#bounded(name)}` : kind, durationMs);
   }
 
-  session(record: SessionRecord): void {
-    this.#next?.session(record);
-  }
-
-  evidence(record: EvidenceRecord): void {
-    this.#next?.evidence(record);
-  }
-
-  /** A frame's deadline was met this late. */
-  lagged(lagMs: number): void {
+  /** A frame's deadline was met this late. True if that spoils the figures around it. */
+  lagged(lagMs: number): boolean {
     const { generator } = this.#totals;
     this.#lag[bucketOf(lagMs)]!++;
     generator.deadlines++;
     if (lagMs > STALL_MS) generator.missed++;
+    return lagMs > STALL_MS;
   }
 
   skipped(): void {

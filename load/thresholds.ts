@@ -49,7 +49,7 @@ export function faultOf({ sessions, turns, acts }: LoadSummary, allowedPercent: 
   if (100 * sessions.failed > allowedPercent * sessions.started) {
     return `${sessions.failed} of ${sessions.started} sessions failed.`;
   }
-  const waitedInVain = acts.gave_up || (turns.censored && !turns.spoiled);
+  const waitedInVain = acts.gave_up || (turns.censored ?? 0) > (turns.spoiled ?? 0);
   if (waitedInVain && !turns.answered && !turns.tool && !acts.one_way) return "The target answered no turn.";
   return undefined;
 }
@@ -101,8 +101,14 @@ export function checksOf(summary: LoadSummary, thresholds: Thresholds): Check[] 
   ];
 }
 
+export const generatorLagged = (checks: Check[]): boolean =>
+  checks.some(({ name, state }) => name === "generator" && state === "void");
+
+export function worstOf(checks: Check[]): Verdict {
+  return (["fail", "void"] as const).find((worst) => checks.some(({ state }) => state === worst)) ?? "pass";
+}
+
 /** When the generator was the bottleneck, what went wrong may be its own doing. */
 export function verdictOf(checks: Check[]): Verdict {
-  if (checks.some(({ name, state }) => name === "generator" && state === "void")) return "void";
-  return (["fail", "void"] as const).find((worst) => checks.some(({ state }) => state === worst)) ?? "pass";
+  return generatorLagged(checks) ? "void" : worstOf(checks);
 }

@@ -7,7 +7,7 @@ import { messageOf } from "../media/errors.ts";
 import { type Random, seeded } from "../media/random.ts";
 import { SessionMeter } from "../telemetry/meters/session.ts";
 import type { MeterSettings } from "../telemetry/meters/settings.ts";
-import { LOAD_ROUTE } from "../telemetry/records.ts";
+import { LOAD_ROUTE, type RecordSink } from "../telemetry/records.ts";
 import { Call } from "./call.ts";
 import type { Connect, Failure } from "./connection.ts";
 import { drawMs } from "./draw.ts";
@@ -28,6 +28,8 @@ export interface Setting {
   dialect: Dialect;
   clock: Clock;
   tally: Tally;
+  /** Feeds the tally, and whatever else wants the records. */
+  sink: RecordSink;
   connect: Connect;
   authorise: Authorise | undefined;
   /** The wall-clock time of a time on `clock`. */
@@ -118,7 +120,7 @@ export class Visit implements Line {
   }
 
   #place({ url: text, headers }: Address): void {
-    const { runId, settings, meters, dialect, clock, tally, connect, wallMs } = this.#run;
+    const { runId, settings, meters, dialect, clock, tally, sink, connect, wallMs } = this.#run;
     const { region, source = "", leaving } = this.#plan;
     const url = new URL(text);
     if (url.pathname === "/") url.pathname = dialect.defaultPath;
@@ -138,7 +140,7 @@ export class Visit implements Line {
       dialling: { url, headers, dialect, network, clock, random: this.#random },
       overRtp: settings.transport === "webrtc",
       script: this.#script,
-      meter: new SessionMeter({ session, labels, callHash: "", ...start, settings: meters, sink: tally }),
+      meter: new SessionMeter({ session, labels, callHash: "", ...start, settings: meters, sink }),
       tally,
       runId,
       speed: settings.speed,

@@ -6,12 +6,12 @@ import { judgeSettings } from "../../analyzers/judge/settings.ts";
 import { buildReport } from "../../analyzers/report/build.ts";
 import type { Report } from "../../analyzers/report/report.ts";
 import { formatReport } from "../../analyzers/report/text.ts";
-import { CANDIDATE, runReplay, type Replay, type Target } from "../../load/replay/replay.ts";
+import { baselineOf, CANDIDATE, runReplay, type Replay, type Target } from "../../load/replay/replay.ts";
 import { findSources, type Source } from "../../load/replay/sources.ts";
 import { recordOf } from "../../load/run-record.ts";
 import { loadSettings } from "../../load/settings.ts";
 import { formatSummary } from "../../load/summary-text.ts";
-import { checksOf, type Check } from "../../load/thresholds.ts";
+import { checksOf, CUT_SHORT, type Check } from "../../load/thresholds.ts";
 import { systemClock as clock } from "../../media/clock.ts";
 import { dialectOf, protocolSettings } from "../../media/dialects/registry.ts";
 import { InputError } from "../../media/errors.ts";
@@ -129,15 +129,15 @@ async function replayIn(scratch: string, paths: string[], flags: Flags, closers:
   const signal = interruption();
   const output = new RunOutput(flags, { kind: "replay" });
   // The comparison has a store of its own, since `serve` may hold the data folder's.
-  const store = Store.open({ folder: scratch });
+  const store = baselineOf(sources, settings.length) && Store.open({ folder: scratch });
   const legs = new ReplayTargets();
   closers.push(
-    () => store.close(),
+    () => store?.close(),
     () => legs.close(),
   );
-  await store.flush();
+  await store?.flush();
 
-  const records = batching((batch) => [store.write(batch), output.write?.(batch)]);
+  const records = batching((batch) => [store?.write(batch), output.write?.(batch)]);
   const targets = settings.map((each) => legs.target(each, flags.guard)) as [Target];
   const { times, sessions } = flags;
   const runId = output.facts.id;
@@ -151,6 +151,7 @@ async function replayIn(scratch: string, paths: string[], flags: Flags, closers:
     clock,
     signal,
   }).finally(records.close);
+  const cutShort = signal.aborted ? [CUT_SHORT] : [];
   const { summary, baseline, damaged } = played;
   for (const problem of damaged) console.error(`understudy: ${problem}`);
 
@@ -162,9 +163,9 @@ async function replayIn(scratch: string, paths: string[], flags: Flags, closers:
     run: runId,
     shadows: [{ shadow: CANDIDATE, settings: judge, inapplicable }],
   };
-  const report = baseline && (await buildReport(store.query, asked));
+  const report = store && (await buildReport(store.query, asked));
   const load = loadSettings.parse({ url: flags.url, protocol });
-  const checks = [...checksOf(summary, load.thresholds), ...(flags.gate ? [gateCheck(report)] : [])];
+  const checks = [...checksOf(summary, load.thresholds), ...(flags.gate ? [gateCheck(report)] : []), ...cutShort];
   const notes = notesOn(played, sources, flags);
   const more = { calls: sources.length, unplayable: [...skipped, ...damaged], baseline, notes, report };
   const text = [report ? formatReport(report).trimEnd() : formatSummary(summary), ...notes].join("\n");

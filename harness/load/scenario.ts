@@ -97,14 +97,19 @@ export function scenarioFile(scenario: string): string {
 export const scenarioName = (scenario: string | undefined): string | undefined =>
   scenario && basename(scenario, extname(scenario));
 
-export function loadScenario(scenario: string | undefined, flags: ScenarioFlags): LoadSettings {
+/** `defaults` lie under the scenario, as the flags lie over it. */
+export function loadScenario(
+  scenario: string | undefined,
+  flags: ScenarioFlags,
+  defaults: JsonObject = {},
+): LoadSettings {
   const given = settingsIn(flags);
-  if (scenario === undefined) return loadSettingsFromFlags(given);
+  if (scenario === undefined) return loadSettingsFromFlags({ ...defaults, ...given });
   checkFlags(z.object(loadSettings.shape).partial(), given);
   const file = scenarioFile(scenario);
   const settings = loadFile(
     file,
-    z.preprocess((written) => overlay(written as JsonObject, given), loadSettings),
+    z.preprocess((written) => overlay({ ...defaults, ...(written as JsonObject) }, given), loadSettings),
   );
   return { ...settings, audio: settings.audio.map((path) => resolve(dirname(file), path)) };
 }

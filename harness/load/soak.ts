@@ -1,13 +1,14 @@
 // `load soak`: makes the probes, runs the soak, and says what it found.
 import { z } from "zod";
 import { recordOf } from "../../load/run-record.ts";
-import { soakChecks, soakVerdict } from "../../load/soak/findings.ts";
+import { soakChecks } from "../../load/soak/findings.ts";
 import { ROUNDS } from "../../load/soak/phases.ts";
 import { processProbe } from "../../load/soak/process-probe.ts";
 import { prometheusProbe } from "../../load/soak/prometheus-probe.ts";
 import { runSoak } from "../../load/soak/soak.ts";
 import { formatSoak } from "../../load/soak/text.ts";
 import { formatSummary } from "../../load/summary-text.ts";
+import { worstOf } from "../../load/thresholds.ts";
 import { duration } from "../../media/units.ts";
 import { interruption } from "../interrupt.ts";
 import { batching } from "./batching.ts";
@@ -42,7 +43,7 @@ const watching = z
 
 export async function soak(scenario: string | undefined, flags: ScenarioFlags & OutputFlags): Promise<void> {
   const { pid, metrics, gauge, drain } = checkFlags(watching, flags);
-  const settings = loadScenario(scenario, scenario === undefined ? { ...DEFAULTS, ...flags } : flags);
+  const settings = loadScenario(scenario, flags, DEFAULTS);
   const probes = [
     ...pid.map((each) => processProbe(Number(each))),
     ...metrics.map((url) => prometheusProbe(new URL(url), gauge)),
@@ -60,6 +61,6 @@ export async function soak(scenario: string | undefined, flags: ScenarioFlags & 
     phaseBegins: (round, phase) => console.error(`round ${round + 1} of ${ROUNDS}: ${phase}`),
   }).finally(() => records?.close());
   const checks = soakChecks(summary, found, settings.thresholds);
-  const record = { ...recordOf(output.facts, settings, summary, checks), verdict: soakVerdict(checks), soak: found };
+  const record = { ...recordOf(output.facts, settings, summary, checks), verdict: worstOf(checks), soak: found };
   await output.finish(record, `${formatSummary(summary)}\n\n${formatSoak(summary, found)}`);
 }

@@ -5,7 +5,7 @@ import type { ClientEvent, ServerEvent } from "../../media/dialects/dialect.ts";
 import { meterServerEvent } from "../../telemetry/meters/server-events.ts";
 import type { AudioSpan, LegMeter, SessionMeter } from "../../telemetry/meters/session.ts";
 import { LEG_ENDS, type LegEnd } from "../../telemetry/records.ts";
-import { STALL_MS } from "../tally.ts";
+import type { Tally } from "../tally.ts";
 import type { Step } from "./read.ts";
 
 /** A connection to a target, behind the read-only guard. */
@@ -26,8 +26,7 @@ export interface Stage {
   recorded: LegMeter | undefined;
   /** Those that are still open. */
   legs: ReadonlySet<TargetLeg>;
-  /** Each piece of the caller's audio left this long after it was due. */
-  lagged(lagMs: number): void;
+  tally: Tally;
   signal: AbortSignal;
 }
 
@@ -41,7 +40,7 @@ function hearAgent(recorded: LegMeter, event: ServerEvent, nowMs: number): void 
   recorded.caughtUp(nowMs);
 }
 
-function act({ clock, session, recorded, legs, lagged }: Stage, step: Step, dueMs: number): void {
+function act({ clock, session, recorded, legs, tally }: Stage, step: Step, dueMs: number): void {
   if (step.kind === "end") {
     // Where the recorder stopped early, the call itself did nothing wrong.
     const failed = Object.hasOwn(LEG_ENDS, step.end) && LEG_ENDS[step.end as LegEnd] === "backend";
@@ -55,8 +54,7 @@ function act({ clock, session, recorded, legs, lagged }: Stage, step: Step, dueM
     recorded?.received(step.audio, step.format, dueMs, undefined);
   } else {
     const nowMs = clock.now();
-    lagged(nowMs - dueMs);
-    if (nowMs - dueMs > STALL_MS) session.lagged(dueMs - FRAME_MS, nowMs);
+    if (tally.lagged(nowMs - dueMs)) session.lagged(dueMs - FRAME_MS, nowMs);
     const span = session.callerAudio(step.audio, step.format, dueMs);
     recorded?.sent(span, dueMs, undefined);
     for (const leg of legs) leg.callerAudio(step.audio, step.format, span, dueMs);

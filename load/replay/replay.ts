@@ -5,6 +5,7 @@ import type { Dialect } from "../../media/dialects/dialect.ts";
 import { SessionMeter, type LegMeter } from "../../telemetry/meters/session.ts";
 import { meterSettings } from "../../telemetry/meters/settings.ts";
 import { LEG_ENDS, LOAD_ROUTE, PRIMARY, type LegEnd, type RecordSink } from "../../telemetry/records.ts";
+import { tee } from "../../telemetry/tee.ts";
 import { Tally } from "../tally.ts";
 import { summarise, type LoadSummary } from "../totals.ts";
 import { playAll, type Pace } from "./arrivals.ts";
@@ -32,8 +33,7 @@ export interface ReplayOptions extends Pace {
 export interface Replay {
   /** Of the targets' legs. */
   summary: LoadSummary;
-  /** What the primary leg was, if the last target was compared with anything. */
-  baseline: "recorded" | "target" | undefined;
+  baseline: ReturnType<typeof baselineOf>;
   /** Calls that began late, for want of a place. */
   waited: number;
   /** What was wrong with each recording that could not be played to its end. */
@@ -41,29 +41,28 @@ export interface Replay {
 }
 
 /** The recorded agent is measured too, but it is no target: the tally sees nothing of it. */
-function tee(sink: RecordSink, tally: Tally, untallied: string | undefined): RecordSink {
-  const both =
-    <Kind extends "frames" | "turn" | "leg" | "event">(kind: Kind): RecordSink[Kind] =>
-    (record: Parameters<RecordSink[Kind]>[0]) => {
-      sink[kind](record as never);
-      if (record.labels.leg !== untallied) tally[kind](record as never);
-    };
+function candidateOnly(tally: Tally): Partial<RecordSink> {
   return {
-    frames: both("frames"),
-    turn: both("turn"),
-    leg: both("leg"),
-    event: both("event"),
-    session: (record) => sink.session(record),
-    evidence: (record) => sink.evidence(record),
+    frames: (run) => run.labels.leg === CANDIDATE && tally.frames(run),
+    turn: (record) => record.labels.leg === CANDIDATE && tally.turn(record),
+    leg: (record) => record.labels.leg === CANDIDATE && tally.leg(record),
+    event: (record) => record.labels.leg === CANDIDATE && tally.event(record),
   };
+}
+
+/** What the primary leg is, if the last target is compared with anything. */
+export function baselineOf(sources: Source[], targetCount: number): "recorded" | "target" | undefined {
+  if (targetCount > 1) return "target";
+  return sources.every(({ hasAgent }) => hasAgent) ? "recorded" : undefined;
 }
 
 export async function runReplay(options: ReplayOptions): Promise<Replay> {
   const { sources, targets, runId: step, clock, signal } = options;
-  const recordedFirst = targets.length === 1 && sources.every(({ hasAgent }) => hasAgent);
+  const baseline = baselineOf(sources, targets.length);
+  const recordedFirst = baseline === "recorded";
   const names = recordedFirst ? [CANDIDATE] : [PRIMARY, CANDIDATE];
-  const tally = new Tally(undefined);
-  const sink = tee(options.sink, tally, recordedFirst ? PRIMARY : undefined);
+  const tally = new Tally();
+  const sink = tee(options.sink, recordedFirst ? candidateOnly(tally) : tally);
   const settings = meterSettings.parse({});
   const damaged = new Set<string>();
   if (sources.some(({ header }) => header.keep === "timing")) prepareBabble();
@@ -99,11 +98,10 @@ export async function runReplay(options: ReplayOptions): Promise<Replay> {
       });
       legs.add(leg);
     });
-    const stage = { clock, session, recorded, legs, signal, lagged: (lagMs: number) => tally.lagged(lagMs) };
+    const stage = { clock, session, recorded, legs, signal, tally };
     await play(stage, readSteps(path)).catch((error: unknown) => damaged.add(unreadable(path, error).message));
   }
 
   const waited = await playAll(sources, options, playOne);
-  const baseline = recordedFirst ? "recorded" : targets[1] && "target";
   return { summary: summarise(tally.take()), baseline, waited, damaged: [...damaged] };
 }

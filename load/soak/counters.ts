@@ -1,6 +1,6 @@
 // Counts, from a soak's records, what growth may follow and how closes went.
 import { FRAME_MS } from "../../media/audio/format.ts";
-import { FRAME_COLUMNS, FRAME_FLAGS, type RecordSink } from "../../telemetry/records.ts";
+import { FRAME_COLUMNS, FRAME_FLAGS, type FrameRun, type LegRecord } from "../../telemetry/records.ts";
 
 const FRAME_SECONDS = FRAME_MS / 1000;
 
@@ -14,35 +14,25 @@ export class Counters {
   /** Of both sides. */
   speechSeconds = 0;
   readonly closes: Closes = [];
-  readonly sink: RecordSink;
 
-  /** Every record is also passed to `next`. */
-  constructor(next: RecordSink | undefined) {
-    this.sink = {
-      frames: (run) => {
-        next?.frames(run);
-        const columns = FRAME_COLUMNS[run.direction];
-        if (run.direction === "in") this.callSeconds += run.count * FRAME_SECONDS;
-        for (let at = columns.indexOf("flags"); at < run.count * columns.length; at += columns.length) {
-          if (run.values[at]! & FRAME_FLAGS.speech) this.speechSeconds += FRAME_SECONDS;
-        }
-      },
-      turn: (record) => {
-        next?.turn(record);
-        this.turns++;
-      },
-      leg: (record) => {
-        next?.leg(record);
-        this.sessionsEnded++;
-        if (record.teardownMs === undefined) return;
-        const band = Math.max(0, Math.ceil(Math.log2((record.durationMs - record.teardownMs) / 1000)));
-        while (this.closes.length <= band) this.closes.push({ asked: 0, unclean: 0 });
-        this.closes[band]!.asked++;
-        if (record.end === "abnormal_close") this.closes[band]!.unclean++;
-      },
-      event: (record) => next?.event(record),
-      session: (record) => next?.session(record),
-      evidence: (record) => next?.evidence(record),
-    };
+  frames({ direction, count, values }: FrameRun): void {
+    const columns = FRAME_COLUMNS[direction];
+    if (direction === "in") this.callSeconds += count * FRAME_SECONDS;
+    for (let at = columns.indexOf("flags"); at < count * columns.length; at += columns.length) {
+      if (values[at]! & FRAME_FLAGS.speech) this.speechSeconds += FRAME_SECONDS;
+    }
+  }
+
+  turn(): void {
+    this.turns++;
+  }
+
+  leg({ durationMs, teardownMs, end }: LegRecord): void {
+    this.sessionsEnded++;
+    if (teardownMs === undefined) return;
+    const band = Math.max(0, Math.ceil(Math.log2((durationMs - teardownMs) / 1000)));
+    while (this.closes.length <= band) this.closes.push({ asked: 0, unclean: 0 });
+    this.closes[band]!.asked++;
+    if (end === "abnormal_close") this.closes[band]!.unclean++;
   }
 }

@@ -3,7 +3,7 @@ import { isBytes, type Driver, type GaugeGrowth } from "../../analyzers/growth/g
 import type { LatencyGrowth } from "../../analyzers/growth/latency.ts";
 import { riseOf } from "../../analyzers/growth/trend.ts";
 import { MIB } from "../../media/units.ts";
-import { checksOf, type Check, type Thresholds, type Verdict } from "../thresholds.ts";
+import { checksOf, generatorLagged, type Check, type Thresholds } from "../thresholds.ts";
 import type { LoadSummary } from "../totals.ts";
 import type { Closes } from "./counters.ts";
 import { ROUNDS } from "./phases.ts";
@@ -100,7 +100,7 @@ export function soakChecks(summary: LoadSummary, soak: Soak, thresholds: Thresho
   const usual = checksOf(summary, thresholds);
   if (summary.sessions.ready === 0) return usual;
   // Times that a lagging generator took prove nothing. What the target held or lost still does.
-  const lagged = usual.some(({ name, state }) => name === "generator" && state === "void");
+  const lagged = generatorLagged(usual);
   const text = `It was stopped after ${soak.rounds} of ${ROUNDS} rounds.`;
   return [
     ...usual.filter(({ name }) => !lagged || name === "generator"),
@@ -110,8 +110,4 @@ export function soakChecks(summary: LoadSummary, soak: Soak, thresholds: Thresho
     ...resumeChecks(summary),
     ...closeChecks(soak.closes),
   ];
-}
-
-export function soakVerdict(checks: Check[]): Verdict {
-  return (["fail", "void"] as const).find((worst) => checks.some(({ state }) => state === worst)) ?? "pass";
 }

@@ -9,6 +9,7 @@ import {
 import { systemClock, type Clock } from "../../media/clock.ts";
 import { dialectOf } from "../../media/dialects/registry.ts";
 import { InputError } from "../../media/errors.ts";
+import { tee } from "../../telemetry/tee.ts";
 import { runLoad, type LoadOptions } from "../run.ts";
 import type { LoadSettings } from "../settings.ts";
 import { addTotals, noTotals, summarise, type LoadSummary, type Totals } from "../totals.ts";
@@ -88,14 +89,14 @@ export async function runSoak(
 ): Promise<{ summary: LoadSummary; soak: Soak }> {
   refuseIfTooSmall(settings);
   const { probes, runId, phaseBegins, clock = systemClock, connect } = options;
-  const counters = new Counters(options.sink);
+  const counters = new Counters();
   const readings = new Readings(probes, counters, clock);
   const before = await readings.first(options.needed ?? []);
   const repertoire = options.repertoire ?? prepareRepertoire(dialectOf(settings.protocol), settings.audio);
   const over = new AbortController();
   const signal = AbortSignal.any([over.signal, ...(options.signal ? [options.signal] : [])]);
   const shared: LoadOptions = {
-    sink: counters.sink,
+    sink: tee(options.sink, counters),
     runId,
     signal,
     repertoire,

@@ -10,6 +10,7 @@ import {
   type SessionRecord,
   type TurnRecord,
 } from "../records.ts";
+import { tee } from "../tee.ts";
 
 export interface SpanData {
   name: string;
@@ -57,20 +58,7 @@ export class SessionTrace {
   /** A sink that passes every record on to `sink`, and traces those that mark a span. */
   tee(sink: RecordSink): RecordSink {
     if ((this.#own.traceFlags & 1) === 0) return sink;
-    const both =
-      <Record>(keep: (record: Record) => void, trace: (record: Record) => void) =>
-      (record: Record): void => {
-        keep(record);
-        trace(record);
-      };
-    return {
-      frames: (run) => sink.frames(run),
-      evidence: (record) => sink.evidence(record),
-      turn: both(sink.turn.bind(sink), this.#turn),
-      leg: both(sink.leg.bind(sink), this.#leg),
-      event: both(sink.event.bind(sink), this.#event),
-      session: both(sink.session.bind(sink), this.#session),
-    };
+    return tee(sink, { turn: this.#turn, leg: this.#leg, event: this.#event, session: this.#session });
   }
 
   readonly #session = ({ session, labels, callHash, at, durationMs }: SessionRecord): void => {

@@ -8,11 +8,14 @@ import { json } from "node:stream/consumers";
 import { startBackend } from "../../harness/simulation/backend.ts";
 import { runLoad } from "../../load/run.ts";
 import { loadSettings } from "../../load/settings.ts";
+import { soakChecks } from "../../load/soak/findings.ts";
+import { processProbe } from "../../load/soak/process-probe.ts";
+import { prometheusProbe } from "../../load/soak/prometheus-probe.ts";
+import { runSoak } from "../../load/soak/soak.ts";
 import { checksOf, verdictOf } from "../../load/thresholds.ts";
 import { prepareRepertoire } from "../../load/utterances.ts";
 import { dialectOf } from "../../media/dialects/registry.ts";
 import { entryPath } from "../../media/entry.ts";
-import { soakPipeline } from "../support/soaks.ts";
 
 const protocol = "openai-live";
 const sessions = 12;
@@ -29,7 +32,7 @@ const CASES = {
   "close-race": [planted({ kind: "close_race", within: "300ms" }), /^close .*race with setup/],
   amnesia: [planted({ kind: "amnesia" }), /^reconnect State was lost.*earlier point/],
   helper: [
-    () => ({ simulated: { helperWorkers: 1, helperTime: "420ms" } }),
+    () => ({ simulated: { helperWorkers: 1, helperTime: "200ms" } }),
     /^delegation\.routing saturates first/,
     capacity,
   ],
@@ -54,15 +57,18 @@ async function flatVerdict(pipeline) {
 }
 
 async function soak(pipelineAt) {
-  const { checks } = await soakPipeline(pipelineAt(SOAK.speed), SOAK, { repertoire, drainMs: 5000 });
-  return checks;
+  const backend = await startBackend({ engine: "simulated", ...pipelineAt(SOAK.speed) });
+  const settings = loadSettings.parse({ url: backend.url, protocol, ...SOAK });
+  const probes = [processProbe(backend.pid, "pipeline"), prometheusProbe(new URL("/metrics", backend.configUrl), [])];
+  const found = await runSoak(settings, { probes, repertoire, drainMs: 5000 }).finally(backend.close);
+  return soakChecks(found.summary, found.soak, settings.thresholds);
 }
 
 /** A stage that saturated is given as a failed check. */
 async function capacity(pipelineAt) {
   const backend = await startBackend({ engine: "simulated", ...pipelineAt(1) });
   const data = mkdtempSync(join(tmpdir(), "understudy-bench-"));
-  const flags = ["--url", backend.url, "--protocol", protocol, "--trial", "10s", "--data", data, "--json"];
+  const flags = ["--url", backend.url, "--protocol", protocol, "--trial", "8s", "--data", data, "--json"];
   const command = [entryPath("harness/cli"), "load", "capacity", ...flags];
   const { stdout } = spawn(process.execPath, command, { stdio: ["ignore", "pipe", "inherit"] });
   const result: any = await json(stdout).finally(backend.close);
@@ -76,8 +82,7 @@ const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(CASE
 const rows = [];
 for (const name of names) {
   const [pipelineAt, expected, tool = soak] = CASES[name];
-  const flat = await flatVerdict(pipelineAt(1));
-  const checks = await tool(pipelineAt);
+  const [flat, checks] = await Promise.all([flatVerdict(pipelineAt(1)), tool(pipelineAt)]);
   const said = (wanted) =>
     checks.flatMap(({ name: check, state, text }) => (state === wanted ? `${check} ${text}` : []));
   console.log([name, ...said("fail"), ...said("void").map((text) => `(void) ${text}`)].join("\n  "));

@@ -1,11 +1,14 @@
 // SciPy's collection of WAV files. The expected samples are those that scipy.io.wavfile reads, averaged over channels.
 import { readdirSync } from "node:fs";
 import { expect, test } from "vitest";
+import { readSteps } from "../../load/replay/read.ts";
+import { findSources } from "../../load/replay/sources.ts";
 import { prepareClips } from "../../load/utterances.ts";
 import { PCM_24K } from "../../media/audio/format.ts";
-import { readWav } from "../../media/audio/wav.ts";
+import { readWav, readWavSides } from "../../media/audio/wav.ts";
 import { DIALECTS } from "../../media/dialects/registry.ts";
 import { dataPath } from "../support/data.ts";
+import { scratchFolder } from "../support/recorded.ts";
 
 /** The number of samples, then samples 1 to 4. */
 const READABLE = {
@@ -64,3 +67,24 @@ test.each(Object.keys({ ...READABLE, ...DAMAGED }))("callers speak %s, or say wh
   if (TONES.includes(name)) expect(turns()).toEqual([readWav(pathOf(name), PCM_24K)]);
   else expect(turns).toThrow(DAMAGED[name] ?? /Found no speech in .*, which lasts \d+ ms/);
 });
+
+test.each(Object.keys({ ...READABLE, ...DAMAGED }))(
+  "a replay plays %s as it is, or says why it cannot",
+  async (name) => {
+    const search = {
+      paths: [pathOf(name)],
+      ids: undefined,
+      dialect: DIALECTS["openai-live"],
+      scratch: scratchFolder(),
+    };
+    const { sources, skipped } = await findSources({ ...search, callerChannel: "left" });
+    expect(skipped).toEqual(DAMAGED[name] ? [expect.stringContaining(DAMAGED[name])] : []);
+    if (DAMAGED[name]) return;
+    const steps = [];
+    for await (const batch of readSteps(sources[0].path)) steps.push(...batch);
+    const played = Buffer.concat(steps.flatMap(({ from, audio }) => (from === "caller" ? audio : [])));
+    const [left] = readWavSides(pathOf(name), PCM_24K);
+    // It follows a second of silence.
+    expect(played.subarray(48_000, 48_000 + left.length).equals(left)).toBe(true);
+  },
+);

@@ -38,6 +38,11 @@ test("flags lie over a file, whose paths are its own", () => {
   });
 });
 
+test("a command's defaults fill in what a file leaves out", () => {
+  const settings = loadScenario(written("a.yaml", "sessions: 9"), TARGET, { sessions: 20, duration: "30m" });
+  expect(settings).toMatchObject({ sessions: 9, duration: 1_800_000 });
+});
+
 test.each([
   ["seed: 1\nsesions: 3", 'a.yaml:2: sesions: unknown key. Did you mean "sessions"?'],
   ["callers:\n  - bargein: 5%", 'a.yaml:2: callers[0].bargein: unknown key. Did you mean "bargeIn"?'],

@@ -1,19 +1,19 @@
 // `load run` over real sockets.
 import { once } from "node:events";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { createServer } from "node:https";
 import { join, resolve } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-// oxlint-disable-next-line import/default -- As in media/audio/wav.ts.
-import wavefile from "wavefile";
 import { WebSocketServer } from "ws";
+import { loadScenario } from "../../harness/load/scenario.ts";
 import { runLoad } from "../../load/run.ts";
 import { loadSettings } from "../../load/settings.ts";
 import { prepareRepertoire } from "../../load/utterances.ts";
-import { PCM_16K, silence } from "../../media/audio/format.ts";
+import { PCM_24K, silence } from "../../media/audio/format.ts";
 import { synthesise } from "../../media/audio/synth.ts";
 import { DIALECTS } from "../../media/dialects/registry.ts";
+import { certificateIn } from "../support/certificate.ts";
 import { Workspace } from "../support/cli.ts";
+import { scratchFolder, writeWav } from "../support/recorded.ts";
 import { ScriptedTarget } from "../support/scripted-target.ts";
 
 async function listen(protocol, options = {}) {
@@ -30,18 +30,17 @@ async function listen(protocol, options = {}) {
   return { server, requests, closeCodes, url: `ws://127.0.0.1:${server.address().port}` };
 }
 
-async function loadRun(...flags) {
-  const { code, out, err } = await new Workspace().run(`load run ${flags.join(" ")}`);
-  return { code, stdout: out, stderr: err };
+const repertoire = prepareRepertoire(DIALECTS["openai-live"], []);
+
+async function failuresAt(url) {
+  const settings = loadSettings.parse({ url, protocol: "openai-live", sessions: 2, duration: "1h", rampUp: "0s" });
+  return (await runLoad(settings, { repertoire })).failures;
 }
 
 function wavFile(...parts) {
-  const folder = mkdtempSync(join(tmpdir(), "understudy-test-"));
-  onTestFinished(() => rmSync(folder, { recursive: true }));
-  const wave = new wavefile.WaveFile();
-  wave.fromScratch(1, 16_000, "16", new Int16Array(Uint8Array.from(Buffer.concat(parts)).buffer));
-  writeFileSync(join(folder, "call.wav"), wave.toBuffer());
-  return join(folder, "call.wav");
+  const path = join(scratchFolder(), "call.wav");
+  writeWav(path, [Buffer.concat(parts)]);
+  return path;
 }
 
 test.each(["openai-live", "openai-realtime"])(
@@ -57,13 +56,14 @@ test.each(["openai-live", "openai-realtime"])(
       url,
       protocol,
       sessions: 4,
-      duration: "50s",
+      duration: "200s",
       rampUp: "0s",
       turns: 1,
+      speed: 4,
       ...labels,
     });
     const stop = new AbortController();
-    const running = runLoad(settings, { signal: stop.signal });
+    const running = runLoad(settings, { signal: stop.signal, repertoire });
     await vi.waitFor(() => expect(requests.length).toBeGreaterThanOrEqual(8), 40_000);
     stop.abort();
     const summary = await running;
@@ -85,35 +85,49 @@ test.each(["openai-live", "openai-realtime"])(
   },
 );
 
-test("the command prints its summary as JSON", async () => {
-  const { url } = await listen("openai-live");
-  const { code, stdout } = await loadRun("--url", url, "--protocol", "openai-live", "--duration", "2s", "--json");
+test("the command reaches a wss:// target whose authority Node is told of, and prints its summary as JSON", async () => {
+  const space = new Workspace();
+  const { cert, key, certFile } = await certificateIn(space.folder);
+  const secure = createServer({ cert, key }).listen(0, "127.0.0.1");
+  onTestFinished(() => void secure.close());
+  const url = (await listen("openai-live", { port: undefined, server: secure })).url.replace("ws:", "wss:");
+  expect(await failuresAt(url)).toEqual({ "could not connect (DEPTH_ZERO_SELF_SIGNED_CERT)": 2 });
+
+  const line = `load run --url ${url} --protocol openai-live --duration 1500ms --json`;
+  const { code, out } = await space.run(line, { NODE_EXTRA_CA_CERTS: certFile });
+  const { verdict, sessions, frames } = JSON.parse(out);
   // On a busy machine the run may be void.
-  expect(code).toBe({ pass: 0, void: 3 }[JSON.parse(stdout).verdict]);
-  expect(JSON.parse(stdout).sessions).toEqual({ started: 1, ready: 1, failed: 0 });
+  expect(code).toBe({ pass: 0, void: 3 }[verdict]);
+  expect(sessions).toEqual({ started: 1, ready: 1, failed: 0 });
+  expect(frames.received).toBeGreaterThan(0);
 });
 
 test("a target that refuses, or is not there, fails the run at once and by name", async () => {
   const { url, server } = await listen("openai-live", { verifyClient: (_, done) => done(false, 401) });
-  const flags = ["--url", url, "--protocol", "openai-live", "--sessions", "2", "--duration", "1h"];
-  expect(await loadRun(...flags)).toMatchObject({ code: 1, stdout: expect.stringContaining("HTTP status 401") });
+  const result = await new Workspace().run(`load run --url ${url} --protocol openai-live --duration 1h`);
+  expect(result).toMatchObject({ code: 1, out: expect.stringContaining("HTTP status 401") });
   await new Promise((closed) => server.close(closed));
-  expect(await loadRun(...flags)).toMatchObject({ code: 1, stdout: expect.stringContaining("ECONNREFUSED") });
+  expect(await failuresAt(url)).toEqual({ "could not connect (ECONNREFUSED)": 2 });
 });
 
 test.each([
-  [["--sessions", "many"], "--sessions: expected a whole number"],
-  [["--session-length", "10"], "--session-length: expected a duration"],
-  [["--header", "secret"], "--header: expected NAME:VALUE"],
-  [["--audio", resolve("package.json")], "package.json: it has no WAV header"],
-])("%j is bad usage", async (flags, message) => {
-  const { url } = await listen("openai-live");
-  const result = await loadRun("--url", url, "--protocol", "openai-live", ...flags);
-  expect(result).toMatchObject({ code: 2, stderr: expect.stringContaining(message) });
+  [{ sessions: Number("many") }, "--sessions: expected a whole number"],
+  [{ sessionLength: "10" }, "--session-length: expected a duration"],
+  [{ header: ["secret"] }, "--header: expected NAME:VALUE"],
+])("the flags %j are refused", (flags, message) => {
+  expect(() => loadScenario(undefined, { url: "ws://127.0.0.1:1", protocol: "openai-live", ...flags })).toThrow(
+    message,
+  );
+});
+
+test("a file that is no WAV is bad usage", async () => {
+  const line = `load run --url ws://127.0.0.1:1 --protocol openai-live --audio ${resolve("package.json")}`;
+  const { code, err } = await new Workspace().run(line);
+  expect([code, err]).toEqual([2, expect.stringContaining("package.json: it has no WAV header")]);
 });
 
 test("a recording is cut into turns at its pauses, and one without speech is refused", () => {
-  const [speech, pause] = [synthesise("Where is my order?", PCM_16K), silence(PCM_16K, 2000)];
+  const [speech, pause] = [synthesise("Where is my order?", PCM_24K), silence(PCM_24K, 2000)];
   const { utterances } = prepareRepertoire(DIALECTS["openai-live"], [wavFile(pause, speech, pause, speech)]);
   expect(utterances.map((frames) => Math.round(frames.length / 50))).toEqual([1, 1]);
   expect(() => prepareRepertoire(DIALECTS["openai-live"], [wavFile(pause)])).toThrow("Found no speech");

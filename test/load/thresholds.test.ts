@@ -15,6 +15,10 @@ test("a threshold passes or fails, and one on a figure that was not measured is 
   expect(verdict({ yield: { p50: "1s" } })).toBe("void");
 });
 
+test("one spoiled turn does not excuse a target that answered none of the others", () => {
+  expect(verdict({}, { ...whole, turns: { censored: 40, spoiled: 1 } })).toBe("fail");
+});
+
 test("a run whose generator fell behind is void, even if it missed a threshold", async () => {
   const { clock, finish } = virtualLoad(SCENARIO);
   const now = clock.now.bind(clock);

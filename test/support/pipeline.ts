@@ -147,5 +147,5 @@ export function virtualPipeline(given = {}, parts: { app?: any; engine?: (start:
 
   const setFaults = (list: unknown[]) => void (faultSet.list = faults.parse(list));
   const drainBusy = () => pool.instances.forEach(({ name, seats }) => seats > 0 && pool.drain(name));
-  return { backend, clock, pool, app, features, connect, wait, setFaults, drainBusy };
+  return { backend, faultSet, clock, pool, app, features, connect, wait, setFaults, drainBusy };
 }

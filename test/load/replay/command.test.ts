@@ -1,16 +1,16 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { PCM_24K } from "../../../media/audio/format.ts";
+import { PCM_24K, silence } from "../../../media/audio/format.ts";
 import { synthesise } from "../../../media/audio/synth.ts";
-import { Workspace } from "../../support/cli.ts";
+import { until, Workspace } from "../../support/cli.ts";
 import { startDialectBackend } from "../../support/dialect-backend.ts";
 import { eventually, liveCall, speak, startBackend, tone } from "../../support/peers.ts";
 import { testPipeline } from "../../support/pipeline.ts";
 import { recorded, writeWav } from "../../support/recorded.ts";
 
 test(
-  "calls that serve recorded are replayed by call id, read-only unless told otherwise, and erased on withdrawal",
+  "calls that serve recorded are replayed by call id, read-only, and erased on withdrawal",
   { timeout: 180_000 },
   async () => {
     const [primary, target] = [await startBackend(), await startDialectBackend("openai-live")];
@@ -41,10 +41,20 @@ test(
       code: 2,
       err: expect.stringMatching(/no such call/),
     });
-    await space.run(`load replay --url ${target.url} --no-guard`);
-    expect(target.peers.slice(2).map(({ request }) => request.headers["x-understudy-shadow"])).toEqual([undefined]);
   },
 );
+
+test("--no-guard leaves the shadow's mark off, and a replay that Ctrl-C cuts short is no pass", async () => {
+  const target = await startDialectBackend("openai-live");
+  const space = new Workspace();
+  writeWav(join(space.folder, "long.wav"), [silence(PCM_24K, 60_000)]);
+  const replay = space.start(`load replay long.wav --url ${target.url} --protocol openai-live --no-guard --json`);
+  await until(() => target.peers[0]?.sound().length > 0);
+  expect(await replay.stop("SIGINT")).toBe(3);
+  const { checks } = JSON.parse((await replay.ended).out);
+  expect(checks).toContainEqual(expect.objectContaining({ name: "duration", state: "void" }));
+  expect(target.peers[0].request.headers["x-understudy-shadow"]).toBeUndefined();
+});
 
 test("a folder of WAV files compares two targets of different dialects, and names the file that is broken", async () => {
   const [first, second] = await Promise.all([testPipeline(), testPipeline()]);
@@ -53,12 +63,13 @@ test("a folder of WAV files compares two targets of different dialects, and name
   writeWav(join(space.folder, "calls", "ONE.WAV"), [synthesise("Where is my order?", PCM_24K)]);
   writeFileSync(join(space.folder, "calls", "two.wav"), "not sound");
   const targets = `--url ${first.url} --protocol openai-realtime --candidate-url ${second.url} --candidate-protocol openai-live`;
-  const { code, out, err } = await space.run(`load replay calls ${targets} --times 3 --json`);
-  const { report, sessions } = JSON.parse(out);
+  const { code, out, err } = await space.run(`load replay calls ${targets} --times 3 --gate --json`);
+  const { report, sessions, checks } = JSON.parse(out);
   expect(code).toBe(2);
   expect(err).toMatch(/two\.wav: it has no WAV header/);
   expect(sessions).toEqual({ started: 6, ready: 6, failed: 0 });
   expect(report).toMatchObject({ sessions: 3, verdicts: [{ shadow: "candidate", state: "undecided" }] });
+  expect(checks).toContainEqual(expect.objectContaining({ name: "judge", state: "void" }));
   const turns = report.legs.map(({ leg, turns: counts }) => [
     leg,
     Object.values<number>(counts).reduce((a, b) => a + b),

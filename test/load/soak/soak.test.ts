@@ -1,51 +1,33 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { ORDERLY } from "../../../load/behaviour.ts";
-import { runLoad } from "../../../load/run.ts";
-import { loadSettings } from "../../../load/settings.ts";
-import { checkingResumes } from "../../../load/soak/resume-check.ts";
+import { startBackend } from "../../../harness/simulation/backend.ts";
 import { processProbe } from "../../../load/soak/process-probe.ts";
 import { gaugesIn } from "../../../load/soak/prometheus-probe.ts";
 import { MIB } from "../../../media/units.ts";
 import { Workspace } from "../../support/cli.ts";
-import { testPipeline } from "../../support/pipeline.ts";
-import { soakPipeline } from "../../support/soaks.ts";
 
-const QUICK = { sessions: 5, duration: "100s", speed: 5 };
-
-test(
-  "a leak, a close race and a backlog are found and named, and a healthy pipeline is accused of none",
-  { timeout: 180_000 },
-  async () => {
-    const faults = [
-      { kind: "leak", per: "session", kib: 4096 },
-      { kind: "close_race", within: "3s" },
-    ];
-    const slowSaves = { faults: [{ kind: "unsaved", time: "2s" }] };
-    const soaks = await Promise.all([{}, { faults }, slowSaves].map((pipeline) => soakPipeline(pipeline, QUICK)));
-    const [healthy, faulty, unsaved] = soaks.map(({ checks }) =>
-      checks.flatMap(({ name, state, text }) => (state === "pass" ? [] : `${state} ${name}: ${text}`)).join("\n"),
-    );
-    expect(healthy).not.toMatch(/fail (leak|backlog|close)/);
-    expect(faulty).toMatch(/fail leak: pipeline resident_bytes .* follows .*sessions ended/);
-    expect(faulty).toMatch(/fail close: .* unclean/);
-    expect(unsaved).toMatch(/fail backlog: .* pipeline_unsaved_states rose/);
-  },
-);
-
-test.each([
-  [[], "state_kept"],
-  [[{ kind: "amnesia" }], "state_lost"],
-])("with the faults %j, a resume counts as %s", async (faults, act) => {
-  const { url } = await testPipeline({ faults });
-  const callers = [{ ...ORDERLY, gap: "300ms", reconnect: 100, reconnectAfter: "20ms" }];
-  const settings = loadSettings.parse({ url, protocol: "openai-live", duration: "50s", speed: 3, callers });
-  const seen = new AbortController();
-  const take = ({ totals: { acts } }) => (acts.state_kept || acts.state_lost) && seen.abort();
-  const script = (_plan, person) => checkingResumes(person());
-  const { acts } = await runLoad(settings, { script, signal: seen.signal, sampling: { everyMs: 300, take } });
-  expect(Object.keys(acts).filter((name) => name.startsWith("state_"))).toEqual([act]);
+test("the command watches a process and its metrics, and finds a leak and unclean closes over real sockets", async () => {
+  const faults: any = [
+    { kind: "leak", per: "session", kib: 4096 },
+    { kind: "close_race", within: "1m" },
+  ];
+  const { url, pid, configUrl, close } = await startBackend({ engine: "simulated", faults });
+  onTestFinished(close);
+  const space = new Workspace();
+  writeFileSync(join(space.folder, "target.json"), JSON.stringify({ url, protocol: "openai-live", duration: "100s" }));
+  const watched = `--pid ${pid} --metrics ${new URL("/metrics", configUrl)}`;
+  const { code, out } = await space.run(`load soak target.json --sessions 3 --speed 20 --drain 0s ${watched} --json`);
+  const { soak, checks } = JSON.parse(out);
+  expect([code, soak.rounds]).toEqual([1, 5]);
+  expect(checks).toContainEqual(expect.objectContaining({ name: "close", state: "fail" }));
+  const gauge = (name) => soak.gauges.find((it) => it.name.endsWith(name));
+  // How many calls there were depends on the machine.
+  const { before, drained } = gauge(`${pid} resident_bytes`);
+  expect(drained - before).toBeGreaterThan(2 * MIB * soak.closes.reduce((sum, { asked }) => sum + asked, -1));
+  expect(gauge("pipeline_unsaved_states").drained).toBe(0);
 });
 
 test("a process is read with its descendants", async () => {
