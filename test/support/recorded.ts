@@ -16,9 +16,10 @@ export function scratchFolder() {
 export async function recorded(data: string) {
   return (await listRecordings(recordingsIn(data))).map(({ path }) => {
     const text = readFileSync(path, "utf8");
+    // The last line may still be on its way to the disk.
     const [header, ...entries] = text
-      .trim()
       .split("\n")
+      .slice(0, -1)
       .map((line) => JSON.parse(line));
     return { path, text, header, entries };
   });

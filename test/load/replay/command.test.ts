@@ -49,7 +49,7 @@ test("--no-guard leaves the shadow's mark off, and a replay that Ctrl-C cuts sho
   const space = new Workspace();
   writeWav(join(space.folder, "long.wav"), [silence(PCM_24K, 60_000)]);
   const replay = space.start(`load replay long.wav --url ${target.url} --protocol openai-live --no-guard --json`);
-  await until(() => target.peers[0]?.sound().length > 0);
+  await until(() => target.peers[0]?.messages.length > 1);
   expect(await replay.stop("SIGINT")).toBe(3);
   const { checks } = JSON.parse((await replay.ended).out);
   expect(checks).toContainEqual(expect.objectContaining({ name: "duration", state: "void" }));

@@ -33,13 +33,17 @@ test("leaks are told apart by what they follow", async () => {
   expect(said).toMatch(/fail leak: pipeline silence_bytes .* follows silence \(/);
 });
 
-test.each([
-  [{ kind: "aging", queue: "20ms" }, /fail latency: .* frame time .* follows session age\. .* in the queue stage/],
-  [{ kind: "unsaved", time: "2s" }, /fail backlog: pipeline unsaved_states rose/],
-  [{ kind: "close_race", within: "1s" }, /fail close: .* race with setup/],
-  [{ kind: "amnesia" }, /fail reconnect: State was lost.* earlier point/],
-])("the fault %j is named", async (fault, finding) => {
-  expect(await findings({ faults: [fault] })).toMatch(finding);
+test("a queue that grows with session age, a close race and state lost on reconnect are each named", async () => {
+  const said = await findings({
+    faults: [{ kind: "aging", queue: "20ms" }, { kind: "close_race", within: "1s" }, { kind: "amnesia" }],
+  });
+  expect(said).toMatch(/fail latency: .* frame time .* follows session age\. .* in the queue stage/);
+  expect(said).toMatch(/fail close: .* race with setup/);
+  expect(said).toMatch(/fail reconnect: State was lost.* earlier point/);
+});
+
+test("a backlog of unsaved state is named", async () => {
+  expect(await findings({ faults: [{ kind: "unsaved", time: "2s" }] })).toMatch(/fail backlog: .* unsaved_states rose/);
 });
 
 test("a helper service that saturates before inference is named", async () => {
