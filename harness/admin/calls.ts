@@ -23,8 +23,10 @@ export function callRoutes(
   async function stop(ids: string[]): Promise<string[]> {
     const withdrawals = ids.filter((id) => !isSessionId(id)).map((callHash) => controller.withdraw(callHash));
     const [{ unconfirmed }, ...outcomes] = await Promise.all([workers.endShadowing(...ids), ...withdrawals]);
-    const silent = unconfirmed > 0 ? ["A media worker did not answer, and may still be recording. Try again."] : [];
-    return [...new Set([...silent, ...outcomes.flatMap(({ warnings }) => warnings)])];
+    const routers = outcomes.flatMap((outcome) => outcome.routers ?? []).filter(({ confirmed }) => !confirmed);
+    const silent = [...(unconfirmed > 0 ? ["A media worker"] : []), ...routers.map(({ name }) => `Router ${name}`)];
+    const doubts = silent.map((who) => `${who} did not confirm, and may still hold a recording. Try again.`);
+    return [...new Set([...doubts, ...outcomes.flatMap(({ warnings }) => warnings)])];
   }
 
   return [
@@ -43,15 +45,19 @@ export function callRoutes(
       async handle({ body, actor }) {
         const { id, reason } = body(request);
         const callHash = hashCallId(callKey, id);
-        const [ended] = await Promise.all([workers.endShadowing(id, callHash), controller.withdraw(callHash)]);
+        const [ended, elsewhere] = await Promise.all([
+          workers.endShadowing(id, callHash),
+          controller.withdraw(callHash),
+        ]);
+        const legsEnded = ended.legsEnded + elsewhere.legsEnded;
         await eraseRecordings(dataFolder, [id, callHash]);
         controller.audit.record({
           actor,
           reason,
           action: "end_shadowing",
-          text: `call ${callHash}: legs ended: ${ended.legsEnded}`,
+          text: `call ${callHash}: legs ended: ${legsEnded}`,
         });
-        return ended;
+        return { ...elsewhere, ...ended, legsEnded };
       },
     },
   ];

@@ -26,12 +26,21 @@ export async function claimFolder(
 }
 
 /** A process id alone would not do: ids are reused, and in a container the next `serve` gets the same one. */
-async function isAlive({ adminUrl, instance }: Running): Promise<boolean> {
+async function isAlive({ adminUrl, instance, pid }: Running): Promise<boolean> {
   try {
     return (await new AdminClient(adminUrl, "").get<{ instance: string }>("/healthz", PROBE_MS)).instance === instance;
   } catch (error) {
-    // One that holds the port and says nothing is stopped or stuck, and may yet wake.
-    return error instanceof InputError && error.code === "admin_silent";
+    // One that holds the port and says nothing is stopped or stuck, and may yet wake. If its process is gone, the
+    // silence is another program's, or that of a starved machine.
+    return error instanceof InputError && error.code === "admin_silent" && pid !== process.pid && exists(pid);
+  }
+}
+
+function exists(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code !== "ESRCH";
   }
 }
 

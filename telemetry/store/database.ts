@@ -6,6 +6,7 @@ import { Eraser } from "./erase.ts";
 import { createDatabase, migrate } from "./migrate.ts";
 import { QUERY_LIMITS, type QueryParams, type SqlFormat } from "./query.ts";
 import { DATABASE, type Retention, type ServerSettings } from "./settings.ts";
+import { dropStaleTokens } from "./stale-tokens.ts";
 import { expire, ingestOne, WRITER_SETTINGS, type Ingested } from "./upkeep.ts";
 import { runUserQuery, USER_SETTINGS } from "./user-query.ts";
 
@@ -41,6 +42,7 @@ const operations = {
     writer = await connect(database, WRITER_SETTINGS);
     const remembered = INSERTS_REMEMBERED[server ? "server" : "embedded"];
     await migrate(writer, { replicated: cluster !== undefined, remembered });
+    if (!server) await dropStaleTokens(writer);
     eraser = new Eraser(writer);
     reader = await connect(database, { ...READER_SETTINGS, readonly: 2 });
     userReader = await connect(database, { ...READER_SETTINGS, ...USER_SETTINGS });

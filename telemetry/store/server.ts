@@ -1,5 +1,6 @@
 // Connections to a ClickHouse server, through the official client.
 import { readFileSync } from "node:fs";
+import { Agent } from "node:https";
 import { Readable } from "node:stream";
 import { ClickHouseError, ClickHouseLogLevel, createClient, type DataFormat } from "@clickhouse/client";
 import { messageOf } from "../../media/errors.ts";
@@ -29,7 +30,8 @@ export function serverAt({ url, username, password, caFile }: ServerSettings): C
       password,
       database,
       application: "understudy",
-      tls: caFile === undefined ? undefined : { ca_cert: readFileSync(caFile) },
+      // With its own `tls` option the client sends the password in a header that garbles all but ASCII.
+      http_agent: caFile === undefined ? undefined : new Agent({ ca: readFileSync(caFile), keepAlive: true }),
       request_timeout: REQUEST_MS,
       // A list of sessions is longer than a proxy lets a URL be.
       use_multipart_params_auto: true,

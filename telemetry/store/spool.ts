@@ -58,8 +58,8 @@ export async function* segmentsHolding(
 }
 
 /** A crash leaves the old content or the new. Drafts share a name, so the next write replaces one that was left. */
-export async function replaceFile(path: string, content: string | Buffer): Promise<void> {
-  const draft = join(dirname(path), "draft");
+export async function replaceFile(path: string, content: string | Buffer, draftFolder = dirname(path)): Promise<void> {
+  const draft = join(draftFolder, "draft");
   await writeFile(draft, content, { mode: 0o600, flush: true });
   await rename(draft, path);
 }

@@ -4,6 +4,7 @@ import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
+import { createServer as createSecureServer } from "node:https";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
@@ -64,11 +65,12 @@ function ask(path: string, headers, body) {
 }
 
 /** The database is a new one, and is dropped by `close`. */
-export async function startClickHouse() {
+export async function startClickHouse(tls?: { cert: string; key: string }) {
   const database = `understudy_test_${randomBytes(4).toString("hex")}`;
   const cluster = process.env.TEST_CLICKHOUSE_CLUSTER;
   const answering = new Set<Promise<Response>>();
-  const server = createServer(async (request, response) => {
+  const server = tls ? createSecureServer(tls) : createServer();
+  server.on("request", async (request, response) => {
     const [body] = await Promise.allSettled([buffer(request)]);
     if (relay.away || body.status === "rejected") return response.destroy();
     const query = new URL(request.url, "http://127.0.0.1").searchParams.get("query") ?? String(body.value);
@@ -81,7 +83,7 @@ export async function startClickHouse() {
     response.writeHead(answer.status).end(await answer.text());
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
-  const url = `http://127.0.0.1:${(server.address() as any).port}`;
+  const url = `${tls ? "https" : "http"}://127.0.0.1:${(server.address() as any).port}`;
   const config = { url, username, password, database, cluster };
 
   const relay = {

@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { appendFileSync, cpSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { appendFileSync, cpSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { appendFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
@@ -10,7 +10,7 @@ import { storeSettings } from "../../../telemetry/store/settings.ts";
 import { encodeEntry } from "../../../telemetry/store/spool.ts";
 import { Store } from "../../../telemetry/store/store.ts";
 import { batchOf, frameRun, NOW, scoped } from "../../support/stored.ts";
-import { newFolder, open, reaches } from "../../support/stores.ts";
+import { newFolder, open, reaches, storedSessions, wholeSession } from "../../support/stores.ts";
 
 vi.mock("node:fs/promises", { spy: true });
 
@@ -95,6 +95,23 @@ test("after a crash, a segment that was already inserted is not repeated, and a 
   // The same rows in another segment are other rows.
   appendFileSync(join(spool, "open"), Buffer.concat([entry(1), entry(2).subarray(0, -3)]));
   expect(await Store.read(folder, counts)).toEqual([2, 2]);
+});
+
+test("an insert that a crash cut off between its token and its rows is repeated in full", async () => {
+  const folder = newFolder();
+  const spool = join(folder, "store/spool");
+  const insert = (session: number) => {
+    mkdirSync(spool, { recursive: true });
+    writeFileSync(join(spool, `${session}.segment`), encodeEntry({ ...wholeSession(session), drops: [] }));
+  };
+  [1, 2].forEach(insert);
+  const latest = `SELECT path FROM system.parts
+    WHERE table = 'frame_sums' OR (table IN ('turns', 'frame_runs') AND min_block_number = 2)`;
+  const parts = await Store.read(folder, (store) => store.query<{ path: string }>(latest));
+  expect(parts).toHaveLength(4);
+  for (const { path } of parts) rmSync(path, { recursive: true });
+  [1, 2].forEach(insert);
+  expect(await Store.read(folder, storedSessions)).toEqual([[1, 2]]);
 });
 
 test("kill -9 of the main process takes the store's process with it, and keeps what had arrived", async () => {

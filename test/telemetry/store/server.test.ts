@@ -4,6 +4,8 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { buildReport } from "../../../analyzers/report/build.ts";
 import { createDatabase, migrate } from "../../../telemetry/store/migrate.ts";
 import { storeSettings } from "../../../telemetry/store/settings.ts";
+import { certificateIn } from "../../support/certificate.ts";
+import { startClickHouse } from "../../support/clickhouse.ts";
 import { NOW, sessionId } from "../../support/stored.ts";
 import { newFolder, newServer, open, reaches, storedSessions, wholeSession } from "../../support/stores.ts";
 
@@ -82,6 +84,15 @@ test("a wrong password is reported, and not repeated in the report", async () =>
   const { config } = await newServer();
   const store = open(newFolder(), { settings: storeSettings.parse({ server: { ...config, password: "PLANTED" } }) });
   await reaches(store, { state: "down", problem: expect.stringMatching(/^(?!.*PLANTED).*AUTHENTICATION_FAILED/s) });
+});
+
+test("a certificate is checked, against the authority that the config names", async () => {
+  const certificate = await certificateIn(newFolder());
+  const { config, close } = await startClickHouse(certificate);
+  onTestFinished(close);
+  const trusting = (caFile) => open(newFolder(), { settings: storeSettings.parse({ server: { ...config, caFile } }) });
+  await reaches(trusting(undefined), { state: "down", problem: expect.stringContaining("SELF_SIGNED") });
+  await reaches(trusting(certificate.certFile), { state: "ready" });
 });
 
 test("sql calls no function of the server's users, and is off for an account that reaches other tables", async () => {
