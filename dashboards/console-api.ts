@@ -32,7 +32,13 @@ export interface ShadowView {
   };
   verdict?: Verdict;
   /** The latest check against the known-good config. */
-  check?: { state: VerdictState; problems: string[]; blessed?: { time: string }; drift: { engines: string[] }[] };
+  check?: {
+    state: VerdictState;
+    problems: string[];
+    blessed?: { time: string };
+    drift: { engines: string[] }[];
+    hashes: Record<string, string>;
+  };
 }
 
 /** It comes from memory and the audit file, so it answers when the store does not. */

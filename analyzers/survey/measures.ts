@@ -32,7 +32,6 @@ export interface Cell {
   sessions: number;
   /** The sessions whose leg has not ended. */
   open: number;
-  configHashes: string[];
   stats: Stats;
 }
 

@@ -5,7 +5,7 @@ import type { Scope } from "../report/scope.ts";
 import { MEASURES, type Measure, type Stat, type Stats } from "./measures.ts";
 
 const each = (column: (measure: Measure) => string): string => MEASURES.map(column).join(", ");
-const SHARED = "session, route, leg, site, region, engine, config_hash, age_ms::UInt32 AS age";
+const SHARED = "session, route, leg, site, region, engine, age_ms::UInt32 AS age";
 
 /** The rows of a table in which each is one value of `measure`. */
 function singles(measure: Measure, column: string, rows: string): string {

@@ -24,10 +24,10 @@ export function isOpen(scope: Scope): string {
 async function cells(scope: Scope): Promise<(Cell & { split: string })[]> {
   const rows = await scope.ask<WithRawStats<Cell & { split: string }>>(`
     SELECT route, leg, place.1 AS split, place.2 AS site, place.3 AS region, place.4 AS engine,
-      uniqExact(id) AS sessions, uniqExactIf(id, running) AS open, arraySort(groupUniqArray(3)(hash)) AS configHashes, ${statsOf()}
+      uniqExact(id) AS sessions, uniqExactIf(id, running) AS open, ${statsOf()}
     FROM (
       SELECT session, cityHash64(session) AS id, route, leg, toString(any(site)) AS s, toString(any(region)) AS r,
-        toString(engine) AS e, any(config_hash) AS hash, ${isOpen(scope)} AS running, ${UNIT_MEANS}
+        toString(engine) AS e, ${isOpen(scope)} AS running, ${UNIT_MEANS}
       FROM ${sums(scope)} GROUP BY session, route, leg, engine
     ) AS units ${scope.withShadows}
     ARRAY JOIN arrayConcat(

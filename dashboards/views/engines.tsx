@@ -20,7 +20,12 @@ interface Props {
   engines: Cell[];
   findings: Finding[];
   /** What only a running router can add. `trended` is the symptom that the trends show. */
-  live?: { trends: Trend[]; trended: Symptom; controls(engine: Cell): ComponentChildren };
+  live?: {
+    trends: Trend[];
+    trended: Symptom;
+    config(engine: Cell): ComponentChildren;
+    controls(engine: Cell): ComponentChildren;
+  };
 }
 
 const keyOf = ({ route, leg, engine }: Finding["place"]): string => JSON.stringify([route, leg, engine]);
@@ -63,7 +68,7 @@ export function Engines({ engines, findings, live }: Props): VNode {
         "Config",
         "Shadowing",
       ]
-    : ["Engine", "Leg", "#Sessions", ...symptoms, "Config"];
+    : ["Engine", "Leg", "#Sessions", ...symptoms];
   return (
     <Grid heads={heads}>
       {worstFirst(engines, findings).map(({ cell, finding }) => {
@@ -91,9 +96,7 @@ export function Engines({ engines, findings, live }: Props): VNode {
               </td>
             ))}
             {sparkline && <td>{sparkline(cell)}</td>}
-            <td>
-              <code>{cell.configHashes.join(" ")}</code>
-            </td>
+            {live && <td>{live.config(cell)}</td>}
             {live && <td>{live.controls(cell)}</td>}
           </tr>
         );

@@ -10,12 +10,14 @@ import { survey } from "../../analyzers/survey/survey.ts";
 import { trends } from "../../analyzers/survey/trends.ts";
 import { worstSessions } from "../../analyzers/survey/worst-sessions.ts";
 import { timelineOf } from "../../analyzers/timeline.ts";
-import type { DrillRunView, LaunchView, LoadRunView, RunsView, Surveyed } from "../../dashboards/console-api.ts";
+import type { LaunchView, RunsView, Surveyed } from "../../dashboards/console-api.ts";
 import { CONSOLE_FILES } from "../../dashboards/bundles.ts";
+import type { RunRecord } from "../../load/run-record.ts";
 import { InputError } from "../../media/errors.ts";
 import { duration } from "../../media/units.ts";
 import { formatSelector } from "../../shadow/launch/selector-text.ts";
 import type { DriftWatch } from "../drift-watch.ts";
+import type { DrillRun } from "../drill/result.ts";
 import { latestAudit, latestResults } from "./console-history.ts";
 import { Reply, type AdminRoute } from "./server.ts";
 import { statusOf, type StatusParts } from "./status.ts";
@@ -83,8 +85,8 @@ function storeQuestions({ store, live }: Parts): Record<string, (asked: Question
     session: ({ id, from = 0, to }) => timelineOf(store.query, id, to === undefined ? undefined : [from, to]),
     runs: async (): Promise<RunsView> => ({
       stored: await listRuns(store.query),
-      loads: await latestResults<LoadRunView>(live.current.data, "runs"),
-      drills: await latestResults<DrillRunView>(live.current.data, "drills"),
+      loads: await latestResults<RunRecord>(live.current.data, "runs"),
+      drills: await latestResults<DrillRun>(live.current.data, "drills"),
     }),
   };
 }

@@ -13,11 +13,13 @@ test("by keyboard: find the sick engine, open a session, kill it, and see it sto
     killsBeforeConfirming: [],
     legStates: ["open", "killed"],
     kills: [{ selector: { shadow: "next", engine: "e3" }, actor: "console", reason: "slow replies" }],
-    phaseAfterResuming: "running",
+    killsAtLast: [],
+    phases: ["running", "running", "running", "paused", "aborted"],
     failedCalls: 0,
     faults: [],
   });
   expect(seen.openOnOthers).toBeGreaterThan(0);
+  expect(seen.configs.map((hash) => hash === seen.configs[0])).toEqual([true, false, true]);
 });
 
 test("every view shows markup as text, and says when it is empty or cut off", { timeout: 240_000 }, async () => {
@@ -32,5 +34,11 @@ test("every view shows markup as text, and says when it is empty or cut off", { 
     "bad-link": expect.stringContaining("since is wrong"),
     "cut-off": expect.stringMatching(/does not answer.*out of date/),
   });
-  expect(seen).toEqual({ injected: 0, measureAfterReload: "Late frames", withoutToken: [401, 401, 401], faults: [] });
+  expect(seen).toEqual({
+    injected: 0,
+    measureAfterReload: "Late frames",
+    viewerIsTold: expect.stringContaining("may only read"),
+    withoutToken: [401, 401, 401],
+    faults: [],
+  });
 });

@@ -1,6 +1,7 @@
 // Walks through the console, for isolated() to run. Each returns what it saw.
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { reportRequest } from "../../analyzers/report/request.ts";
 import { htmlReport } from "../../dashboards/bundles.ts";
 import { reportOn } from "../../harness/admin/report.ts";
@@ -15,6 +16,8 @@ import { BEGAN_AT, simulateCalls } from "./simulated-calls.ts";
 import { batchOf, IDLE_ROUTES, NOW, scoped, scratchFolder, sessionId } from "./stored.ts";
 
 const MARKUP = "<img src=x id=injected>";
+const COPIED_CALLS = 12;
+const VIEWER = "a-token-that-only-reads";
 
 /** `faults` collects errors in the page, and requests to anywhere but the admin port. */
 async function browse(link: string) {
@@ -42,7 +45,8 @@ async function browse(link: string) {
 
 export async function killSickEngine() {
   const { folder, remove } = scratchFolder();
-  const sickness = { kind: "slow" as const, engines: ["e3"], reply: "1500ms" };
+  // It shows in every frame. A busy machine spoils most turns, so slow replies alone could take minutes to show.
+  const sickness = { kind: "slow" as const, engines: ["e3"], queue: "600ms" };
   const stack = await startStack({
     folder,
     primary: { protocol: "openai-realtime", backend: { engine: "simulated", pool: { prefix: "p" } } },
@@ -50,14 +54,30 @@ export async function killSickEngine() {
     shadow: { name: "next", ramp: [{ percent: 100, hold: "1h" }], ...DESPITE_A_BUSY_MACHINE },
   });
   const { admin, controller } = stack.serving;
-  await controller.command("next", "start", { actor: "test" });
-  const hangUp = new AbortController();
-  const callers = { protocol: "openai-realtime", sessions: 12, duration: "1h", regions: ["us-east", "eu-west"] };
-  const calling = runLoad(loadSettings.parse({ ...callers, url: stack.url }), { signal: hangUp.signal });
-
+  const status = async () => (await admin.get<any>("/api/status")).shadows[0];
   const { page, faults, look } = await browse(admin.consoleLink);
   const press = (role: string, name: string | RegExp) => page.getByRole(role, { name }).first().press("Enter");
-  await page.getByText("Engine e3 of next is an outlier").waitFor();
+  const phases: string[] = [];
+  async function confirm(verb: string, subject = "the launch of next") {
+    await press("button", `${verb} ${subject}`);
+    await page.getByRole("dialog").getByRole("button", { name: verb }).press("Enter");
+    await page.getByRole("dialog").waitFor({ state: "detached" });
+    phases.push((await status()).launch.phase);
+  }
+  await admin.post("/api/config/bless", {});
+  await confirm("Start");
+
+  const hangUp = new AbortController();
+  const callers = { protocol: "openai-realtime", duration: "1h", rampUp: "2s", regions: ["us-east", "eu-west"] };
+  const calling = [];
+  const outlier = page.getByText("Engine e3 of next is an outlier");
+  // A busy machine sheds shadow legs for good, so more calls make up for them.
+  while (!(await outlier.isVisible())) {
+    const sessions = COPIED_CALLS - (await status()).open;
+    const settings = sessions > 0 && loadSettings.parse({ ...callers, sessions, url: stack.url });
+    if (settings) calling.push(runLoad(settings, { signal: hangUp.signal }));
+    await Promise.race([outlier.waitFor(), sleep(10_000)]);
+  }
   const urlAfterOpening = page.url();
   await look("live-launch");
   await press("link", "Latency");
@@ -71,7 +91,11 @@ export async function killSickEngine() {
     .innerText();
   await look("live-engines");
   await press("link", /^e3$/);
-  await press("link", /^[0-9a-f]{16}$/);
+  await page
+    .getByRole("row", { name: / open$/ })
+    .first()
+    .getByRole("link")
+    .press("Enter");
   await press("button", "Kill engine e3 of next");
   const effect = await page.getByRole("dialog").innerText();
   await look("live-confirm");
@@ -85,18 +109,37 @@ export async function killSickEngine() {
   await press("link", "Engines");
   await page.getByRole("row", { name: /^e3 .* next \d+ 0 .* killed$/ }).waitFor();
   await press("link", "Launch");
-  await press("button", "Resume the launch of next");
-  await page.getByRole("dialog").waitFor();
-  await press("button", /^Resume$/);
-  await page.getByRole("button", { name: "Pause the launch of next" }).waitFor();
+  await confirm("Resume");
   await look("live-killed");
-  const { kills, shadows } = await admin.get<any>("/api/status");
+  const { kills } = await admin.get<any>("/api/status");
+  const openOnOthers = (await status()).open;
+  await confirm("Restore", "shadow=next engine=e3");
+  await confirm("Pause");
+
+  await stack.candidate.setFaults([{ kind: "config", engines: ["e2"], set: { model: "other" } }]);
+  await page
+    .getByText(/Engine config on e2: model is "other"/)
+    .first()
+    .waitFor();
+  await look("live-drift");
+  await press("link", "Engines");
+  await page.getByText("drift", { exact: true }).waitFor();
+  const configOf = (engine: string) =>
+    page
+      .getByRole("row", { name: new RegExp(`^${engine} `) })
+      .locator("code")
+      .innerText();
+  const configs = await Promise.all(["e1", "e2", "e3"].map(configOf));
+  await look("live-drifted-engines");
+  await press("link", "Launch");
+  await confirm("Abort");
+  const killsAtLast = controller.kills();
 
   hangUp.abort();
-  const failedCalls = (await calling).sessions.failed;
+  const failedCalls = (await Promise.all(calling)).reduce((sum, { sessions }) => sum + sessions.failed, 0);
   await stack.close();
   remove();
-  const after = { kills, phaseAfterResuming: shadows[0].launch.phase, openOnOthers: shadows[0].open, failedCalls };
+  const after = { kills, killsAtLast, phases, configs, openOnOthers, failedCalls };
   return { urlAfterOpening, firstRow, effect, killsBeforeConfirming, legStates, ...after, faults };
 }
 
@@ -155,11 +198,12 @@ function saveResults(data: string) {
 
 export async function visitEveryView() {
   const { folder, remove } = scratchFolder();
-  const local = { listen: "127.0.0.1:0", admin: { listen: "127.0.0.1:0" }, workers: 1, logLevel: "silent" };
+  const admin = { listen: "127.0.0.1:0", tokens: { guest: { secret: VIEWER } } };
+  const local = { listen: "127.0.0.1:0", admin, workers: 1, logLevel: "silent" };
   writeFileSync(join(folder, "understudy.yaml"), JSON.stringify({ ...local, routes: IDLE_ROUTES }));
   const config = loadConfig(join(folder, "understudy.yaml"));
   const serving = await serve(config);
-  const { url, consoleLink } = serving.admin;
+  const { url } = serving.admin;
   serving.store.write(markedCalls());
   saveResults(config.data);
   await serving.controller.kill({ region: MARKUP }, { actor: MARKUP, reason: MARKUP });
@@ -178,8 +222,10 @@ export async function visitEveryView() {
   }
   await signIn("wrong");
   await visit("signed-out", page.getByRole("alert").waitFor());
-  await signIn(consoleLink.split("token=")[1]!);
-  await page.getByText("Audit trail").waitFor();
+  await signIn(VIEWER);
+  await page.getByRole("button", { name: "Kill all" }).click();
+  await page.getByRole("dialog").getByRole("button", { name: "Kill" }).click();
+  const viewerIsTold = await page.getByRole("dialog").getByRole("alert").innerText();
 
   const views = {
     ...Object.fromEntries(["launch", "engines", "latency", "sessions", "runs"].map((view) => [view, view])),
@@ -209,5 +255,5 @@ export async function visitEveryView() {
     page.goto("about:blank").then(() => page.setContent(html)),
   );
   remove();
-  return { markup: MARKUP, texts, injected, measureAfterReload, withoutToken, faults };
+  return { markup: MARKUP, texts, injected, measureAfterReload, viewerIsTold, withoutToken, faults };
 }

@@ -14,15 +14,16 @@ export function EnginesPage({ params, scope, status }: PageProps): VNode {
   const live = useLive<Surveyed & { trends: Trend[] }>("engines", scope);
   const [trended, choice] = chooseMeasure(params, SYMPTOMS);
 
-  function controls({ leg, engine, open }: Cell): VNode {
-    const drift = status.shadows.find(({ name }) => name === leg)?.check?.drift ?? [];
+  function config({ leg, engine }: Cell): VNode {
+    const { hashes = {}, drift = [] } = status.shadows.find(({ name }) => name === leg)?.check ?? {};
     return (
       <>
-        <EngineControl {...{ status, leg, engine, open }} />{" "}
-        {drift.some(({ engines }) => engines.includes(engine)) && <Badge tone="bad">config drift</Badge>}
+        {Object.hasOwn(hashes, engine) ? <code>{hashes[engine]}</code> : "–"}{" "}
+        {drift.some(({ engines }) => engines.includes(engine)) && <Badge tone="bad">drift</Badge>}
       </>
     );
   }
+  const controls = ({ leg, engine, open }: Cell): VNode => <EngineControl {...{ status, leg, engine, open }} />;
 
   return (
     <Awaited live={live}>
@@ -36,7 +37,7 @@ export function EnginesPage({ params, scope, status }: PageProps): VNode {
             aside={choice}
           >
             {outliers.length > 0 && <Findings findings={outliers} />}
-            <Engines engines={engines} findings={findings} live={{ trends, trended, controls }} />
+            <Engines engines={engines} findings={findings} live={{ trends, trended, config, controls }} />
           </Card>
         );
       }}

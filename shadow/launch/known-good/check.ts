@@ -5,7 +5,15 @@ import type { EngineEcho } from "../../router/echoes.ts";
 import type { Cause } from "../audit.ts";
 import { readBlessing, writeBlessing, type Blessing } from "./blessings.ts";
 import { readEngines } from "./config-url.ts";
-import { describeDrift, describeEngines, disagreements, poolDrift, type Drift, type Pool } from "./drift.ts";
+import {
+  configHashes,
+  describeDrift,
+  describeEngines,
+  disagreements,
+  poolDrift,
+  type Drift,
+  type Pool,
+} from "./drift.ts";
 import { differences, withoutIgnored, type Fields } from "./fields.ts";
 import { checkPlan, type PlanInput, type RegionPlan } from "./plan.ts";
 
@@ -33,6 +41,8 @@ export interface Check {
   /** How many engines were compared, by each source. */
   compared: { engines: number; echoes: number };
   drift: Drift[];
+  /** By engine: a hash of its config, or without a config URL of its echoed settings. */
+  hashes: Record<string, string>;
   /** The step that the plan was checked for. */
   step: PlanInput["step"];
   plan: RegionPlan[];
@@ -69,18 +79,23 @@ export async function check(subject: Subject, now: number): Promise<Check> {
   const plan = checkPlan(subject);
   const misfits = plan.flatMap(({ problems }) => problems);
   const { percent, regions } = subject.step;
+  const { engines, unread } = await readEngines(knownGood, engineHeader, subject.hashKey);
+  const echoed = echoPool(subject.echoes, now);
+  const hashes =
+    knownGood.url.length > 0
+      ? configHashes("engine", engines, knownGood.ignore)
+      : configHashes("echo", echoed, knownGood.ignore);
   const result = (drift: Drift[], failures: string[], doubts: string[]) => {
     const problems = [...drift.map(describeDrift), ...failures, ...doubts];
     const state: VerdictState = problems.length > doubts.length ? "fail" : doubts.length > 0 ? "undecided" : "pass";
-    return { shadow: name, state, problems, drift, step: { percent, regions }, plan };
+    return { shadow: name, state, problems, drift, hashes, step: { percent, regions }, plan };
   };
   if (!good) {
     const unblessed = knownGood.required ? ["Nothing is blessed, and `knownGood.required` is set."] : [];
     return { ...result([], [...unblessed, ...misfits], []), compared: { engines: 0, echoes: 0 } };
   }
 
-  const { engines, unread } = await readEngines(knownGood, engineHeader, subject.hashKey);
-  const echoes = Object.keys(good.echoes).length > 0 ? echoPool(subject.echoes, now) : {};
+  const echoes = Object.keys(good.echoes).length > 0 ? echoed : {};
   const drift = [
     ...launchDrift(subject, good.launch),
     ...poolDrift("engine", good.engines, engines, knownGood.ignore),

@@ -1,4 +1,5 @@
 // Compares what engines run with what they ran when they were blessed.
+import { createHash } from "node:crypto";
 import { describeDifference, differences, valueAt, withoutIgnored, type Difference, type Fields } from "./fields.ts";
 
 /** By engine. */
@@ -52,6 +53,18 @@ export function poolDrift(source: "engine" | "echo", good: Pool, found: Pool, ig
 export function disagreements(source: "engine" | "echo", pool: Pool, ignore: string[]): Drift[] {
   const usual = usualOf(pool, source === "echo");
   return poolDrift(source, { "": usual }, pool, ignore);
+}
+
+/** By engine, and equal where their configs are. Of echoes, only the fields that every engine has count. */
+export function configHashes(source: "engine" | "echo", pool: Pool, ignore: string[]): Record<string, string> {
+  const all = Object.values(pool);
+  const counts = (field: string): boolean => source === "engine" || all.every((it) => Object.hasOwn(it, field));
+  const fields = [...new Set(all.flatMap((it) => Object.keys(withoutIgnored(it, ignore))))].filter(counts).toSorted();
+  const hashOf = (own: Fields): string => {
+    const text = JSON.stringify(fields.flatMap((field) => (Object.hasOwn(own, field) ? [field, own[field]] : [])));
+    return createHash("sha256").update(text).digest("hex").slice(0, 8);
+  };
+  return fields.length === 0 ? {} : Object.fromEntries(Object.entries(pool).map(([name, own]) => [name, hashOf(own)]));
 }
 
 export function describeEngines(engines: string[]): string {

@@ -42,6 +42,18 @@ async function setUp(shadow: any = {}) {
   return world;
 }
 
+test("engines that run the same have the same hash, blessed or not", async () => {
+  const world = await setUp({ knownGood: { ignore: ["host"] } });
+  world.answer = { engines: { e1: { a: 1, b: 2, host: "x" }, e2: { host: "y", b: 2, a: 1 }, e3: { a: 1, b: 3 } } };
+  const { e1, e2, e3 } = (await world.check()).hashes;
+  expect([e1, e2 === e1, e3 === e1]).toEqual([expect.stringMatching(/^[\da-f]{8}$/), true, false]);
+
+  const echo = (engine, fields) => ({ shadow: "next", engine, at: Date.now(), fields });
+  world.seen.echoes = [echo("e1", { model: "a", voice: "v" }), echo("e2", { model: "a" }), echo("e3", { model: "b" })];
+  const echoed = (await world.check({ knownGood: { url: undefined } })).hashes;
+  expect([echoed.e2 === echoed.e1, echoed.e3 === echoed.e1]).toEqual([true, false]);
+});
+
 test("drift names each field and the engines that have it, new ones too", async () => {
   const world = await setUp();
   await world.bless();
