@@ -69,6 +69,8 @@ export class Wire {
     this.#handle()?.useUserBuffer(readBuffer.buffer);
     socket.resume();
     if (early.length > 0) this.#handler.data(bytesOf(early), early.length);
+    // A peer may have hung up before anyone listened for that, while its handshake waited for an answer.
+    if (socket.readableEnded) this.#handler.ended();
   }
 
   /** Never blocks, and copies whatever it has to queue, so the caller may reuse `buffer`. */

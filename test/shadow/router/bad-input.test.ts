@@ -113,3 +113,16 @@ test("a plain request that offers HTTP/2, as Java's client does, reaches the pri
   const [response] = await once(sent, "response");
   expect([response.statusCode, await text(response)]).toEqual([200, "an offer"]);
 });
+
+test("a caller that hangs up before the primary has answered leaves no call behind", async () => {
+  let answer;
+  const primary = await startBackend(undefined, { upgrade: (_socket, accept) => (answer = accept) });
+  const { port, ended } = await startMirror({ primary });
+  const socket = connect(port, "127.0.0.1").resume();
+  socket.end(
+    ["GET / HTTP/1.1", "Host: x", "Connection: Upgrade", "Upgrade: websocket", KEY, VERSION, "", ""].join("\r\n"),
+  );
+  await eventually(() => answer());
+  expect(await ended("primary")).toMatchObject({ end: "caller_left" });
+  await eventually(() => expect(primary.open.size).toBe(0));
+});
