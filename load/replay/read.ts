@@ -7,8 +7,9 @@ import type { ClientEvent, ServerEvent } from "../../media/dialects/dialect.ts";
 import { InputError, messageOf } from "../../media/errors.ts";
 import { parseObject } from "../../media/json.ts";
 import { FORMAT, recordingHeader } from "../../telemetry/recordings/format.ts";
-import type { Entry, RecordingHeader, Speaker } from "../../telemetry/recordings/format.ts";
+import type { RecordingHeader, Speaker } from "../../telemetry/recordings/format.ts";
 import { babbler } from "./babble.ts";
+import { readEntry } from "./entry.ts";
 
 export type Step = { t: number } & (
   | { kind: "audio"; from: Speaker; audio: Uint8Array; format: AudioFormat }
@@ -63,8 +64,8 @@ export async function* readSteps(path: string): AsyncGenerator<Step[]> {
 
   function stepOf(line: string): Step | [] {
     if (++lineNumber === 1) return [];
-    const entry = parseObject(line) as Entry | undefined;
-    if (typeof entry?.t !== "number") throw new Error(`line ${lineNumber} is damaged`);
+    const entry = readEntry(line);
+    if (!entry) throw new Error(`line ${lineNumber} is damaged`);
     const { t } = entry;
     if ("end" in entry) return { t, kind: "end", end: entry.end };
     const { from } = entry;

@@ -3,7 +3,9 @@ import { isIP } from "node:net";
 import { z } from "zod";
 import type { AudioFormat } from "../../media/audio/format.ts";
 import type { FunctionTool, ServerEvent } from "../../media/dialects/dialect.ts";
+import { isShallow } from "../../media/dialects/fields.ts";
 import { dialectOf } from "../../media/dialects/registry.ts";
+import type { JsonObject } from "../../media/json.ts";
 import { address } from "../../media/units.ts";
 import type { RouteSettings } from "../router/settings.ts";
 
@@ -22,7 +24,10 @@ const attributes = z
 const tool = z.strictObject({
   name: z.string().min(1),
   description: z.string().optional(),
-  parameters: z.record(z.string(), z.unknown()).optional(),
+  parameters: z
+    .record(z.string(), z.unknown())
+    .refine((given) => isShallow(given as JsonObject), "expected at most 64 levels")
+    .optional(),
 });
 
 /** For a tap that carries audio alone. */
