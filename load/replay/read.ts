@@ -25,7 +25,8 @@ async function* linesOf(path: string): AsyncGenerator<string[]> {
   const decoder = new StringDecoder();
   let rest = "";
   for await (const chunk of createReadStream(path)) {
-    const lines = (rest + decoder.write(chunk)).split("\n");
+    const lines = decoder.write(chunk).split("\n");
+    lines[0] = rest + lines[0];
     rest = lines.pop()!;
     if (rest.length > MAX_LINE_CHARACTERS) throw new Error("a line is too long");
     if (lines.length > 0) yield lines;

@@ -90,6 +90,8 @@ export class RtpStream {
     if (frames.length === 0) return;
     const format = FORMATS[this.#current!.codec];
     const byPacket = frames.at(-1)!.origin !== "silence";
+    // Silence comes first if the packets so far were too short to fill a frame.
+    if (!byPacket && this.#lastFrameMs === -Infinity) this.#lastFrameMs = this.#packetMs - FRAME_MS;
     frames.forEach(({ frame, origin }, index) => {
       const atMs = byPacket ? this.#packetMs - (frames.length - 1 - index) * FRAME_MS : this.#lastFrameMs + FRAME_MS;
       this.#lastFrameMs = Math.max(this.#lastFrameMs, atMs);

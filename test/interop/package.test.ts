@@ -71,6 +71,7 @@ test("the code names every package that it depends on, and imports no other", ()
   const declared = Object.keys(manifest.dependencies);
   const imported = code.match(/(?<=^(?:import|export) .*from "|\bimport\(")(?!node:)(@[\w-]+\/)?\w[\w-]*/gm);
   expect(imported.filter((name) => !declared.includes(name))).toEqual([]);
+  expect(declared.filter((name) => !code.includes(`"${name}`))).toEqual([]);
 });
 
 test("the demo runs, and serves its console", async () => {
