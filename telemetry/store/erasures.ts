@@ -9,7 +9,7 @@ import type { Batch } from "./batch.ts";
 import { addLinked, sessionsIn, withoutCalls } from "./call-ids.ts";
 import type { DatabaseProcess } from "./database-process.ts";
 import type { Intake } from "./intake.ts";
-import { encodeEntry, replaceFile, segmentsHolding } from "./spool.ts";
+import { DRAFT_FILE, encodeEntry, replaceFile, segmentsHolding } from "./spool.ts";
 
 export interface Erasure {
   /** The session ids and hashes that are known to be the call's. */
@@ -101,6 +101,7 @@ export class Erasures {
   /** Returns the sessions that had records. A segment keeps its name, so that it still cannot be inserted twice. */
   async #removeFromSpool(ids: Set<string>): Promise<string[]> {
     const found = new Set<string>();
+    await rm(join(this.#spool, DRAFT_FILE), { force: true });
     for await (const { path, entries } of segmentsHolding(this.#spool, [...ids])) {
       for (const id of entries.flatMap(sessionsIn)) if (ids.has(id)) found.add(id);
       await replaceFile(path, Buffer.concat(entries.map((entry) => encodeEntry(withoutCalls(entry, ids)))));

@@ -16,6 +16,7 @@ export interface SpoolEntry extends Batch {
 }
 
 const OPEN_FILE = "open";
+export const DRAFT_FILE = "draft";
 const SEGMENT_SUFFIX = ".segment";
 /** The payload's length and its CRC-32. */
 const HEADER_BYTES = 8;
@@ -59,7 +60,7 @@ export async function* segmentsHolding(
 
 /** A crash leaves the old content or the new. Drafts share a name, so the next write replaces one that was left. */
 export async function replaceFile(path: string, content: string | Buffer, draftFolder = dirname(path)): Promise<void> {
-  const draft = join(draftFolder, "draft");
+  const draft = join(draftFolder, DRAFT_FILE);
   await writeFile(draft, content, { mode: 0o600, flush: true });
   await rename(draft, path);
 }
