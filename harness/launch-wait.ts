@@ -9,7 +9,7 @@ import { EXIT } from "./exit-codes.ts";
 
 const POLL_MS = 250;
 const OUTAGE_MS = 120_000;
-const OUTAGE_CODES = ["not_running", "admin_unreachable", "admin_silent", "not_admin", "starting"];
+const OUTAGE_CODES = ["not_running", "admin_unreachable", "admin_silent", "not_admin", "starting", "no_controller"];
 const EXIT_CODES = { pass: EXIT.good, fail: EXIT.failed, undecided: EXIT.undecided };
 
 export async function waitForLaunch(

@@ -34,11 +34,11 @@ export function launchRoutes(controller: Controller, leader: Commands): AdminRou
   return [
     ...switches,
     ...verbs,
-    { method: "GET", path: "/api/shadows/:shadow", handle: ({ params }) => controller.shadow(params.shadow!) },
+    { method: "GET", path: "/api/shadows/:shadow", handle: ({ params }) => leader.shadow(params.shadow!) },
     {
       method: "GET",
       path: "/api/shadows/:shadow/verdict",
-      handle: ({ params }) => verdictOf(controller.shadow(params.shadow!)),
+      handle: async ({ params }) => verdictOf(await leader.shadow(params.shadow!)),
     },
     {
       method: "GET",

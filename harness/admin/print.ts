@@ -13,10 +13,8 @@ export function changeOptions(command: Command): Command {
 }
 
 export function printOutcome(outcome: Outcome, { json }: ChangeOptions, headline: string[] = []): void {
-  const names = (wanted: boolean): string | undefined =>
-    outcome.routers?.flatMap(({ name, confirmed }) => (confirmed === wanted ? name : [])).join(", ");
-  const lines = [...headline, ...outcome.notes, ...(names(true) ? [`Confirmed by: ${names(true)}.`] : [])];
+  const confirmed = outcome.routers?.flatMap((router) => (router.confirmed ? router.name : [])).join(", ");
+  const lines = [...headline, ...outcome.notes, ...(confirmed ? [`Confirmed by: ${confirmed}.`] : [])];
   console.log(json ? JSON.stringify(outcome) : lines.join("\n"));
-  if (names(false)) console.error(`warning: NOT confirmed by: ${names(false)}. See \`understudy status\`.`);
   for (const warning of outcome.warnings) console.error(`warning: ${warning}`);
 }

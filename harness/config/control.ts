@@ -1,5 +1,5 @@
 // The part of a config that launch control needs.
-import type { ControlConfig } from "../../shadow/launch/controller.ts";
+import type { ControlConfig } from "../../shadow/launch/ports.ts";
 import { configHash } from "./hash.ts";
 import { inapplicableTo } from "./inapplicable.ts";
 import type { Settings } from "./schema.ts";

@@ -15,6 +15,7 @@ import { Leadership } from "./leadership.ts";
 import { Link } from "./link.ts";
 import { ALL, type Message } from "./messages.ts";
 import { ANSWER_WAIT_MS } from "./nats.ts";
+import { fleetOutcome } from "./outcome.ts";
 import { Outbox, unpack } from "./outbox.ts";
 import type { Member, Roster } from "./roster.ts";
 import type { FleetSettings } from "./settings.ts";
@@ -118,19 +119,12 @@ export class Fleet implements Peers {
     const storing = leadership.store().then(() => leadership.problem);
     const slow = sleep(ANSWER_WAIT_MS, "no answer in time", { ref: false });
     const [own, answers, unstored] = await Promise.all([here, asking, Promise.race([storing, slow])]);
-    const outcomes = [...answers.values()].map(({ from, result }) => ({ ...(result as Outcome), name: from.name }));
-    const others = this.#others().map(({ id, name }) => ({ name, confirmed: Boolean(answers.get(id)?.from.obeys) }));
-    const cutOff = `NATS has not stored this yet (${unstored}). Routers that have not confirmed it get it when it has, and stop shadowing if they hear nothing for ${this.#settings.lease / 1000} s.`;
-    return {
-      legsEnded: outcomes.reduce((sum, { legsEnded }) => sum + legsEnded, own.legsEnded),
-      notes: [own, ...outcomes].flatMap(({ notes }) => notes),
-      warnings: [
-        ...own.warnings,
-        ...outcomes.flatMap(({ name, warnings }) => warnings.map((warning) => `${name}: ${warning}`)),
-        ...(unstored ? [cutOff] : []),
-      ],
-      routers: [{ name: this.#self().name, confirmed: this.#obeys !== undefined }, ...others],
-    };
+    const others = this.#others().map(({ id, name }) => {
+      const answer = answers.get(id);
+      return { name, confirmed: Boolean(answer?.from.obeys), outcome: answer?.result as Outcome | undefined };
+    });
+    const self = { name: this.#self().name, confirmed: this.#obeys !== undefined, outcome: own };
+    return fleetOutcome([self, ...others], unstored, this.#settings.lease);
   }
 
   /** Resolves to warnings. */
@@ -166,16 +160,18 @@ export class Fleet implements Peers {
     command: (...parameters) => this.#forward("command", parameters),
     restore: (...parameters) => this.#forward("restore", parameters),
     estimate: (...parameters) => this.#forward("estimate", parameters),
+    shadow: (...parameters) => this.#forward("shadow", parameters),
   };
 
-  async #forward(name: keyof Commands, parameters: unknown[]): Promise<unknown> {
-    if (this.#leadership!.leading) return this.#obey(name, parameters);
+  async #forward<Result>(name: keyof Commands, parameters: unknown[]): Promise<Result> {
+    if (this.#leadership!.leading) return this.#obey(name, parameters) as Result;
     const { leader } = this.#leadership!;
     if (!leader) throw noController("this router hears no controller");
     const answer = await this.#link.ask(leader.id, { kind: "command", name, parameters }, 4 * ANSWER_WAIT_MS);
-    if (!answer) throw noController(`the controller, ${leader.name}, did not answer, and may or may not have done it`);
+    if (!answer)
+      throw noController(`the controller, ${leader.name}, did not answer, so a change may or may not have been made`);
     if (answer.refused) throw new InputError(answer.refused.code, answer.refused.message);
-    return answer.result;
+    return answer.result as Result;
   }
 
   status(): FleetStatus {

@@ -10,26 +10,17 @@ import type { Logger } from "../../telemetry/log.ts";
 import type { Query } from "../../telemetry/store/query.ts";
 import type { Policy, Selector } from "../policy.ts";
 import { AuditLog, type Cause } from "./audit.ts";
-import type { CandidateConfig } from "./candidate.ts";
 import { Candidates, type Changes, type Forecast, type Verb } from "./candidates.ts";
 import { unknownParts, type Kill } from "./kills.ts";
 import { knownNames } from "./known-names.ts";
-import type { Apply, Outcome, Peers, View } from "./ports.ts";
+import type { Apply, ControlConfig, Outcome, Peers, View } from "./ports.ts";
 import { recallRoute } from "./recall.ts";
 import { savedState, stateFileIn, type LaunchState, type Saved } from "./saved.ts";
 import { formatSelector } from "./selector-text.ts";
-import type { WebhookSettings } from "./settings.ts";
 import { StateFile } from "./state-file.ts";
 import { callersStatus, RECENT_CALLS_MS, type CallersStatus, type ShadowStatus } from "./status.ts";
 import { KillSwitches, type Switches } from "./switches.ts";
 import { Traffic, type PastSession, type Records, type Seen } from "./traffic.ts";
-
-export interface ControlConfig {
-  site: string;
-  routes: string[];
-  candidates: CandidateConfig[];
-  webhook?: WebhookSettings;
-}
 
 export interface ControllerOptions {
   folder: string;
@@ -42,9 +33,11 @@ export interface ControllerOptions {
   peers?: Peers;
 }
 
-/** What only a leading controller can do. */
+/** What is asked of the leading controller. Even `shadow` is, so that no deployment acts on an old result. */
 export type Commands = {
-  [Name in "command" | "restore" | "estimate"]: (...parameters: Parameters<Controller[Name]>) => unknown;
+  [Name in "command" | "restore" | "estimate" | "shadow"]: (
+    ...parameters: Parameters<Controller[Name]>
+  ) => ReturnType<Controller[Name]> | Promise<Awaited<ReturnType<Controller[Name]>>>;
 };
 
 const TICK_MS = 100;

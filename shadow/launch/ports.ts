@@ -1,8 +1,17 @@
-// What a controller is joined to: the media workers below it, and in a fleet the controllers of other routers.
+// What a controller is joined to: its config, the media workers below it, and in a fleet the controllers of other routers.
 import type { Policy } from "../policy.ts";
+import type { CandidateConfig } from "./candidate.ts";
 import type { LaunchState } from "./saved.ts";
+import type { WebhookSettings } from "./settings.ts";
 import type { CallersStatus, ShadowStatus } from "./status.ts";
 import type { Seen } from "./traffic.ts";
+
+export interface ControlConfig {
+  site: string;
+  routes: string[];
+  candidates: CandidateConfig[];
+  webhook?: WebhookSettings;
+}
 
 /** Resolves once every media worker follows the policy, but for the `unconfirmed` that did not answer in time. */
 export type Apply = (policy: Policy) => Promise<{ legsEnded: number; unconfirmed: number }>;

@@ -43,7 +43,7 @@ beforeAll(async () => {
 afterAll(() => rig.close());
 
 const callEach = (shadow, some = routers) => Promise.all(some.map(({ url }) => rig.call(`${url}/${shadow}`)));
-const launchAt = async ({ admin }, shadow) => (await admin.get(`/api/shadows/${shadow}`)).launch;
+const launchAt = async ({ status }, shadow) => (await status()).shadows.find(({ name }) => name === shadow).launch;
 const killsAt = async ({ status }) => (await status()).kills.map(({ selector }) => selector);
 
 async function roles() {
@@ -122,8 +122,7 @@ test("withdrawing a call at one router ends its copy at another", async () => {
   const sql = "SELECT session FROM events WHERE kind = 'open' AND leg = 'fixed' ORDER BY at DESC LIMIT 1";
   await waitFor(async () => {
     const [id] = /[\da-f]{16}/.exec((await one.admin.post("/api/sql", { sql })).text) ?? [];
-    if (id) await other.admin.post("/api/end-shadowing", { id });
-    return fixed.open() === 0;
+    return id && (await other.admin.post("/api/end-shadowing", { id })).legsEnded === 1;
   });
   await hangUpWithNothingLost(calls);
 });
@@ -148,6 +147,7 @@ test("a router that is cut off stops shadowing, can be killed, and obeys the kil
   expect((await lone.status()).alerts.join()).toContain("hears no controller");
   expect((await leader.status()).alerts.join()).toContain(`not confirmed the kills: ${lone.name}`);
   expect(await lone.command("kill region=mars")).toMatch(/Killed region=mars.*NOT confirmed by.*not stored this yet/s);
+  await expect(lone.admin.get("/api/shadows/next/verdict")).rejects.toMatchObject({ code: "no_controller" });
   await expect(lone.admin.post("/api/shadows/next/start")).rejects.toMatchObject({ code: "no_controller" });
 
   lone.cable.mend();
@@ -185,8 +185,11 @@ test("a launch is judged on the evidence of other routers, and goes on when the 
   const { id } = await launchAt(leader, "next");
 
   const calls = await callEach("fixed", others);
+  const waiting = others[1].cli("launch wait next");
+  await waitFor(() => waiting.output.includes("Step 2"));
   await leader.serve.crash();
   await callUntil(others, "passed");
+  expect(await waiting.exited).toEqual([0, null]);
   expect(await launchAt(others[1], "next")).toMatchObject({ id, step: 2, result: "pass" });
   await hangUpWithNothingLost(calls);
   routers = [...others, await start(leader.name)];

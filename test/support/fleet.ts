@@ -1,5 +1,5 @@
 // A fleet on loopback: real `nats-server` processes, real `serve` processes, and simulated callers and backends.
-import { spawn } from "node:child_process";
+import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { createConnection, createServer } from "node:net";
@@ -10,6 +10,7 @@ import { WebSocket, WebSocketServer } from "ws";
 import { connect } from "../../harness/admin/client.ts";
 import { entryPath } from "../../media/entry.ts";
 import { freePort } from "./ports.ts";
+import { processTree } from "./processes.ts";
 
 const FRAME = Buffer.alloc(960).toString("base64");
 
@@ -30,13 +31,15 @@ export class Rig {
     rmSync(this.folder, { recursive: true, force: true, maxRetries: 5 });
   }
 
-  /** In a group of its own, so that `crash` takes its children too, as losing a machine would. */
+  /** `crash` takes its children too, as losing a machine would. */
   run(command: string, words: string[]) {
     const env = { ...process.env, PATH: `${process.env.PATH}:/usr/sbin` };
-    const child = spawn(command, words, { detached: true, env });
+    const child = spawn(command, words, { env });
     const exited = once(child, "exit");
     const crash = async () => {
-      if (child.exitCode === null && child.signalCode === null) process.kill(-child.pid!, "SIGKILL");
+      if (child.exitCode === null && child.signalCode === null) {
+        spawnSync("sh", ["-c", 'kill -KILL "$@"', "sh", ...processTree(child.pid!).map(({ pid }) => String(pid))]);
+      }
       await exited;
     };
     const running = { child, exited, crash, output: "" };
@@ -145,7 +148,7 @@ export class Rig {
       return running.output;
     };
     const status = () => admin.get<any>("/api/status");
-    return { name, url, admin, serve, command, status, data: join(folder, "understudy-data") };
+    return { name, url, admin, serve, cli, command, status, data: join(folder, "understudy-data") };
   }
 
   /** Sends a frame every 20 ms. `hangUp` resolves to how many were never answered. */
