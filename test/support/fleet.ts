@@ -133,7 +133,8 @@ export class Rig {
     mkdirSync(folder, { recursive: true });
     const local = { listen: "127.0.0.1:0", admin: { listen: "127.0.0.1:0" }, workers: 1 };
     const joined = { router: name, callKey: "the call key of this fleet of tests", ...fleet };
-    writeFileSync(file, JSON.stringify({ ...local, ...config, fleet: joined }));
+    const write = (changes) => writeFileSync(file, JSON.stringify({ ...local, ...config, fleet: joined, ...changes }));
+    write({});
     const cli = (line: string) =>
       this.run(process.execPath, [entryPath("harness/cli"), ...line.split(" "), "-c", file]);
     const serve = cli("serve");
@@ -148,7 +149,8 @@ export class Rig {
       return running.output;
     };
     const status = () => admin.get<any>("/api/status");
-    return { name, url, admin, serve, cli, command, status, data: join(folder, "understudy-data") };
+    const reload = (changes) => (write(changes), admin.post("/api/reload"));
+    return { name, url, admin, reload, serve, cli, command, status, data: join(folder, "understudy-data") };
   }
 
   /** Sends a frame every 20 ms. `hangUp` resolves to how many were never answered. */
