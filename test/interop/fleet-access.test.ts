@@ -1,6 +1,7 @@
 // How a router gets into NATS, and what it says when it cannot.
-import { mkdirSync } from "node:fs";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { nkeys } from "@nats-io/transport-node";
 import { pino } from "pino";
 import { expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
@@ -55,6 +56,38 @@ test("a token is taken, and is not sent in the clear when TLS was asked for", as
   const [{ url }] = await newRig().nats(1, "authorization { token: right }");
   expect(await tryWith({ servers: [url], token: "right" })).toBe("stored");
   expect(await tryWith({ servers: [url.replace("nats:", "tls:")], token: "right" })).toMatch(/tls/i);
+});
+
+test("a credentials file signs in to a server that is run by an operator's keys", async () => {
+  const [operator, system, account] = [nkeys.createOperator(), nkeys.createAccount(), nkeys.createAccount()];
+  const user = nkeys.createUser();
+  const encode = (value) => Buffer.from(JSON.stringify(value)).toString("base64url");
+  const jwt = (issuer, subject, claims) => {
+    const body = { iat: 1, iss: issuer.getPublicKey(), sub: subject.getPublicKey(), nats: { version: 2, ...claims } };
+    const signed = `${encode({ typ: "JWT", alg: "ed25519-nkey" })}.${encode(body)}`;
+    return `${signed}.${Buffer.from(issuer.sign(Buffer.from(signed))).toString("base64url")}`;
+  };
+  const unlimited = { subs: -1, data: -1, payload: -1 };
+  const limits = { ...unlimited, conn: -1, imports: -1, exports: -1, disk_storage: -1, streams: -1 };
+  const accounts = {
+    [system.getPublicKey()]: jwt(operator, system, { type: "account" }),
+    [account.getPublicKey()]: jwt(operator, account, { type: "account", limits }),
+  };
+  const rig = newRig();
+  const config = [
+    `operator: ${jwt(operator, operator, { type: "operator" })}`,
+    `system_account: ${system.getPublicKey()}`,
+    `resolver: MEMORY\nresolver_preload: ${JSON.stringify(accounts)}`,
+  ];
+  const [{ url }] = await rig.nats(1, config.join("\n"));
+  const block = (name, text) => `-----BEGIN ${name}-----\n${text}\n------END ${name}------\n`;
+  const credentialsFile = join(rig.folder, "router.creds");
+  const seed = block("USER NKEY SEED", Buffer.from(user.getSeed()));
+  writeFileSync(credentialsFile, block("NATS USER JWT", jwt(account, user, { type: "user", ...unlimited })) + seed);
+
+  expect(await tryWith({ servers: [url], credentialsFile })).toBe("stored");
+  writeFileSync(credentialsFile, "rubbish");
+  expect(await tryWith({ servers: [url], credentialsFile })).toMatch(/credentials/);
 });
 
 test("a router whose NATS cannot store serves calls, copies none, and says why", async () => {
