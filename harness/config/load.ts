@@ -26,5 +26,6 @@ function finish(settings: Settings, folder: string): Config {
   // A module that is no dialect is refused now, and not when the first call needs it.
   for (const { protocol } of resolved.routes.flatMap((route) => [route, ...route.shadows]))
     if (protocol) dialectOf(protocol);
-  return { ...resolved, hash: configHash(settings) };
+  // Routers that differ only in their names and their way to NATS have one hash.
+  return { ...resolved, hash: configHash({ ...settings, fleet: undefined }) };
 }

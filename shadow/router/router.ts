@@ -47,7 +47,7 @@ export class Router {
   #arrivals = 0;
   #beats = 0;
   #checkedMs: number;
-  #leased = true;
+  #leased = false;
 
   constructor(config: RouterConfig, ports: RouterPorts) {
     this.#config = readConfigFiles(config);

@@ -16,8 +16,8 @@ test.each([
   expect(() => withFleet(fleet)).toThrow(text);
 });
 
-test("the config's hash says nothing of the fleet's secrets", () => {
-  expect(withFleet({ callKey: "a".repeat(32), token: "a" }).hash).toBe(withFleet({ token: "b" }).hash);
+test("the config's hash says nothing of a router's name or the fleet's secrets", () => {
+  expect(withFleet({ callKey: "a".repeat(32), token: "a", router: "a" }).hash).toBe(withFleet({ token: "b" }).hash);
 });
 
 test("the NATS client is loaded for a fleet alone", async () => {
