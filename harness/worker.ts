@@ -10,6 +10,7 @@ import { InputError, messageOf } from "../media/errors.ts";
 import type { Places } from "../shadow/router/context.ts";
 import { Router } from "../shadow/router/router.ts";
 import { Taps } from "../shadow/taps/taps.ts";
+import type { WebRtcEntrance } from "../shadow/webrtc/entrance.ts";
 import { createLogger, type Logger } from "../telemetry/log.ts";
 import { Collector } from "../telemetry/metrics/collector.ts";
 import { Batcher } from "../telemetry/store/batch.ts";
@@ -28,6 +29,7 @@ const metrics = new Collector();
 const tracing = tracesWanted(process.env) ? new (await import("../telemetry/traces/tracing.ts")).Tracing() : undefined;
 let router: Router;
 let taps: Taps;
+let rtc: WebRtcEntrance | undefined;
 let reporting: Promise<void> | undefined;
 
 const sink = tee(batcher, metrics);
@@ -91,8 +93,8 @@ async function outliveMain(ownerFile: string, owner: string): Promise<void> {
 
 /** A worker that outlived a crash keeps its UDP port until its calls end, and this one serves meanwhile without it. */
 async function openWebRtc(place: Required<WorkerStart>["webrtc"], log: Logger): Promise<void> {
-  const { WebRtcEntrance } = await import("../shadow/webrtc/entrance.ts");
-  const entrance = router.addEntrance((host) => new WebRtcEntrance(host, place));
+  const loaded = await import("../shadow/webrtc/entrance.ts");
+  const entrance = (rtc = router.addEntrance((host) => new loaded.WebRtcEntrance(host, place)));
   const retry = (): unknown => systemClock.after(PORT_RETRY_MS, () => void entrance.open().catch(retry));
   await entrance.open().catch((error: unknown) => {
     if (!place.inherited || !messageOf(error).includes("EADDRINUSE")) throw error;
@@ -138,7 +140,11 @@ const calls: WorkerCalls = {
   endTap: (session) => taps.end(session),
   status: () => router.status(),
   echoes: () => router.echoes(),
-  close: () => router.close().then(flush),
+  close: () =>
+    router
+      .close()
+      .then(() => rtc?.release())
+      .then(flush),
 };
 
 const main = createBirpc<MainCalls, WorkerCalls>(calls, {

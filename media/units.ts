@@ -44,3 +44,6 @@ export const address = z
 export function formatAddress({ host, port }: Address): string {
   return `${host.includes(":") ? `[${host}]` : host}:${port}`;
 }
+
+/** Matches a host that only this machine can reach. */
+export const LOOPBACK = /^(localhost|127(\.\d+){3}|::1)$/;

@@ -1,6 +1,6 @@
 // The pipeline's settings, as `understudy pipeline -c FILE` reads them.
 import { z } from "zod";
-import { address, duration } from "../media/units.ts";
+import { address, duration, LOOPBACK } from "../media/units.ts";
 import { webrtcSettings } from "../media/webrtc/settings.ts";
 import { appSettings } from "./app/settings.ts";
 import { compactionSettings } from "./context.ts";
@@ -11,11 +11,9 @@ import { poolSettings, type PoolSettings } from "./pool.ts";
 import { remoteSettings } from "./remote/settings.ts";
 import { simulatedSettings } from "./simulated/settings.ts";
 
-const LOOPBACK = /^(localhost|127(\.\d+){3}|::1)$/;
-
 export const pipelineSettings = z.strictObject({
   listen: address.prefault("127.0.0.1:9001").describe("Where callers connect."),
-  webrtc: webrtcSettings.prefault({}).describe("The media port for WebRTC callers."),
+  webrtc: webrtcSettings.prefault({}).describe("The media port. By default any, on the host of `listen`."),
   control: address
     .refine(({ host }) => LOOPBACK.test(host), "expected a loopback address, since this endpoint has no token")
     .optional()

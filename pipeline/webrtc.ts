@@ -1,5 +1,6 @@
 // Answers WebRTC offers. A bridge makes each call look like a WebSocket, so the rest of the pipeline knows no difference.
 import type { IncomingMessage, ServerResponse } from "node:http";
+import { isIP } from "node:net";
 import { Bridge } from "../media/calls/bridge.ts";
 import { Desk, readAsk, type Ask, type Shortcuts } from "../media/calls/desk.ts";
 import { formOf } from "../media/calls/forms.ts";
@@ -7,7 +8,7 @@ import { allowPages, readContent, refusal, sendReply, type Reply } from "../medi
 import type { Line } from "../media/calls/line.ts";
 import type { Dialect } from "../media/dialects/dialect.ts";
 import { InputError, messageOf } from "../media/errors.ts";
-import { MIB } from "../media/units.ts";
+import { LOOPBACK, MIB } from "../media/units.ts";
 import type { Arrival, Backend } from "./backend.ts";
 import type { Wire } from "./connection.ts";
 import type { Door } from "./door.ts";
@@ -23,7 +24,10 @@ export class WebRtcDoor {
 
   static async open(backend: Backend, door: Door): Promise<WebRtcDoor> {
     const kills = (): unknown => backend.features.kills;
-    return new WebRtcDoor(backend, door, await Desk.open(backend.settings.webrtc, { kills }));
+    const { webrtc, listen } = backend.settings;
+    const follows = webrtc.listen.port === 0 && LOOPBACK.test(webrtc.listen.host) && isIP(listen.host);
+    const settings = follows ? { ...webrtc, listen: { host: listen.host, port: 0 } } : webrtc;
+    return new WebRtcDoor(backend, door, await Desk.open(settings, { kills }));
   }
 
   private constructor(backend: Backend, door: Door, desk: Desk) {

@@ -11,8 +11,8 @@ export type FrameOrigin = "received" | "concealed" | "silence";
 export interface AudioReceiverOptions {
   codec: Codec;
   format: AudioFormat;
-  /** Gets each frame, and may keep it but not change it. */
-  onFrame(frame: Uint8Array, origin: FrameOrigin): void;
+  /** Gets each frame, and may keep it but not change it. `payload` is present if the frame is exactly one packet. */
+  onFrame(frame: Uint8Array, origin: FrameOrigin, payload?: Uint8Array): void;
 }
 
 /** Silence is filled in once the next packet is this late. */
@@ -86,7 +86,7 @@ export class AudioReceiver {
     this.#nextTimestamp = packet.timestamp + lengthMs * TICKS_PER_MS[codec];
     this.#dueMs = this.#nowMs + lengthMs;
     if (this.#surplusMs >= lengthMs && isQuiet(audio, format)) this.#surplusMs -= lengthMs;
-    else this.#emit(audio, decoded ? "received" : "concealed");
+    else this.#emit(audio, decoded ? "received" : "concealed", decoded && packet.payload);
   }
 
   #fill(lengthMs: number, conceal: boolean): void {
@@ -97,12 +97,13 @@ export class AudioReceiver {
     }
   }
 
-  #emit(audio: Uint8Array, origin: FrameOrigin): void {
+  #emit(audio: Uint8Array, origin: FrameOrigin, payload?: Uint8Array): void {
     const frameBytes = this.#silentFrame.length;
+    if (!this.#partFrame && audio.length === frameBytes) return this.#options.onFrame(audio, origin, payload);
     const bytes = this.#partFrame ? Buffer.concat([this.#partFrame, audio]) : audio;
     let offset = 0;
     for (; offset + frameBytes <= bytes.length && !this.#closed; offset += frameBytes) {
-      this.#options.onFrame(bytes.length === frameBytes ? bytes : bytes.subarray(offset, offset + frameBytes), origin);
+      this.#options.onFrame(bytes.subarray(offset, offset + frameBytes), origin);
     }
     this.#partFrame = offset < bytes.length ? bytes.subarray(offset) : undefined;
   }

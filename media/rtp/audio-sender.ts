@@ -25,6 +25,7 @@ export class AudioSender {
   readonly #encoder: PayloadEncoder;
   readonly #frameBytes: number;
   #queue: Buffer[] = [];
+  readonly #payloads = new WeakMap<Buffer, Uint8Array>();
   #queuedBytes = 0;
   #timer: Timer | undefined;
   #dueMs: number | undefined;
@@ -43,12 +44,16 @@ export class AudioSender {
     return this.#queuedBytes / bytesPerMs(this.#options.format);
   }
 
-  /** Copies the audio. False, and nothing is queued, if more than two minutes would then be waiting. */
-  write(audio: Uint8Array): boolean {
+  /**
+   * Copies the audio. False, and nothing is queued, if more than two minutes would then be waiting.
+   * `payload` is the same 20 ms in this codec already, and is sent in their place.
+   */
+  write(audio: Uint8Array, payload?: Uint8Array): boolean {
     if (this.#closed || this.queuedMs + audio.length / bytesPerMs(this.#options.format) > MAX_QUEUED_MS) return false;
     if (audio.length === 0) return true;
     if (this.#queuedBytes === 0) this.#resume();
     this.#queue.push(Buffer.from(audio));
+    if (payload) this.#payloads.set(this.#queue.at(-1)!, payload);
     this.#queuedBytes += audio.length;
     this.#pump();
     return true;
@@ -96,7 +101,8 @@ export class AudioSender {
         });
         return;
       }
-      const payload = this.#encoder.encode(this.#takeFrame());
+      const [given, frame] = [this.#payloads.get(this.#queue[0]!), this.#takeFrame()];
+      const payload = given ?? this.#encoder.encode(frame);
       const packet = { sequence: this.#sequence, timestamp: this.#timestamp, marker: this.#marker, payload };
       this.#sequence = (this.#sequence + 1) & 0xffff;
       this.#marker = false;

@@ -3,7 +3,7 @@ import { z } from "zod";
 import { formOf, NO_FORM, TRANSPORTS } from "../../media/calls/forms.ts";
 import { protocolSettings, type Protocol } from "../../media/dialects/registry.ts";
 import { isObject, type JsonObject } from "../../media/json.ts";
-import { address, duration, MIB } from "../../media/units.ts";
+import { address, duration, LOOPBACK, MIB } from "../../media/units.ts";
 import { webrtcSettings } from "../../media/webrtc/settings.ts";
 import { PRIMARY } from "../../telemetry/records.ts";
 import { tapSettings } from "../taps/settings.ts";
@@ -129,6 +129,11 @@ export function checkRouterSettings(settings: RouterSettings, context: z.Refinem
     }
   };
   checkRules(settings.recording, ["recording"]);
+  const { listen, webrtc } = settings;
+  if (webrtc && LOOPBACK.test(webrtc.listen.host) && !webrtc.publicAddress && !LOOPBACK.test(listen.host)) {
+    const message = "callers on other hosts could not reach the media. Give an address such as 0.0.0.0:40000";
+    complain(["webrtc", "listen"], message);
+  }
   const needWebRtc = (protocol: Protocol, path: PropertyKey[]): void => {
     if (typeof protocol !== "string" || !formOf(protocol)) complain([...path, "transport"], `${NO_FORM}. Remove this`);
     else if (!settings.webrtc) complain([...path, "transport"], "this needs WebRTC. Add `webrtc: {}` at the top level");

@@ -21,6 +21,8 @@ export interface PrimaryPort {
   readonly target: Target;
   /** The timing events were asked for by the router, so they do not reach the caller. */
   readonly takesTiming: boolean;
+  /** A shadow may be reached over WebRTC, and then gets the caller's own packets. */
+  readonly keepsPackets: boolean;
   progress(part: string, endedMs: number): void;
   answered(response: IncomingMessage): void;
   /** The primary has a session, so the caller is answered. Absent if that failed, which has ended the call. */

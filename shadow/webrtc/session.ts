@@ -37,6 +37,15 @@ export interface Signalled {
   taken: Taken | undefined;
 }
 
+/** The caller's distance is the quickest of its first round trips. */
+const DISTANCE_TRIPS = 3;
+const CALLER_ENDS = {
+  remote: "closed",
+  local: "caller_fault",
+  failed: "caller_fault",
+  timeout: "caller_left",
+} as const;
+
 export class WebRtcSession implements OwnedSession, PrimaryPort {
   readonly id: string;
   readonly route: string;
@@ -46,6 +55,7 @@ export class WebRtcSession implements OwnedSession, PrimaryPort {
   readonly ask: Ask;
   readonly target: Target;
   readonly takesTiming: boolean;
+  readonly keepsPackets: boolean;
   /** What to tell the caller. Absent if the caller had better try the primary itself. */
   readonly reply: Promise<Reply | undefined>;
   readonly #arrival: Arrival<RelayedRoute>;
@@ -67,6 +77,7 @@ export class WebRtcSession implements OwnedSession, PrimaryPort {
     this.clock = services.clock;
     this.dialect = dialectOf(route.protocol);
     this.ask = ask;
+    this.keepsPackets = route.shadows.some(({ transport }) => transport === "webrtc");
     this.takesTiming = route.timing && !(TIMING_HEADER in target.headers) && allows("timing") && allows("measure");
     this.target = { ...target, headers: { ...target.headers } };
     if (this.takesTiming) this.target.headers[TIMING_HEADER] = "1";
@@ -134,6 +145,7 @@ export class WebRtcSession implements OwnedSession, PrimaryPort {
     if (!taken) return undefined;
     const { config, request, startMs } = this.#arrival;
     const [{ line }, primary] = [taken, this.#primary!];
+    const tripsMs: number[] = [];
     const signallingMs = this.clock.now() - startMs;
     this.#state = "live";
     this.#resolve(taken.reply(...reply));
@@ -148,7 +160,11 @@ export class WebRtcSession implements OwnedSession, PrimaryPort {
       line.listen({
         audio: (packet, nowMs) => primary.audio(packet, nowMs),
         message: (data) => primary.message(data),
-        closed: (how) => this.end(how === "remote" ? "closed" : how === "timeout" ? "caller_left" : "caller_fault"),
+        roundTrip: (tripMs) => {
+          if (tripsMs.length < DISTANCE_TRIPS && tripsMs.push(tripMs) === DISTANCE_TRIPS)
+            this.observer.distance(Math.min(...tripsMs));
+        },
+        closed: (how, reason) => this.end(CALLER_ENDS[how], { reason }),
       }),
     );
     return line;

@@ -92,11 +92,16 @@ export class WebRtcPrimary implements Primary {
     const port = this.#port;
     const { clock, observer } = port;
     const hearing = (from: Party): Hearing =>
-      new Hearing(line.peer.codec, clock, (frame, format, origin) => {
-        // To fill the primary's gaps would hide them from the player that finds late frames.
-        if (from === "caller" || origin !== "silence")
-          observer.audio(from, frame, format, clock.now(), this.#forwardMs);
-      });
+      new Hearing(
+        line.peer.codec,
+        clock,
+        (frame, format, origin) => {
+          // To fill the primary's gaps would hide them from the player that finds late frames.
+          if (from === "caller" || origin !== "silence")
+            observer.audio(from, frame, format, clock.now(), this.#forwardMs);
+        },
+        from === "caller" && port.keepsPackets,
+      );
     this.#hearing = { caller: hearing("caller"), primary: hearing("primary") };
     line.listen({
       audio: (packet, nowMs) => {

@@ -30,6 +30,7 @@ export class WebSocketPrimary implements Primary {
   constructor(port: PrimaryPort, path: string, maxPayload: number) {
     const { ask, clock, dialect, observer, target } = port;
     const url = new URL(target.origin.origin + target.path);
+    url.hash = "";
     const model = ask.session?.model;
     if (dialect.speaksFirst === "server" && typeof model === "string" && !url.searchParams.has("model"))
       url.searchParams.set("model", model);

@@ -7,7 +7,12 @@ import { entryPath } from "../../media/entry.ts";
 import { launchChromium, openPage } from "./chromium.ts";
 
 /** Makes one call from each browser. Returns what the page showed and the browser got, and what the router stored. */
-export async function talk(args: string[], microphone: string, browsers: string[][], { turns = 1, shot }: any = {}) {
+export async function talk(
+  args: string[],
+  microphone: string,
+  browsers: string[][],
+  { turns = 1, waitMs = 60_000, shot }: any = {},
+) {
   const child = spawn(process.execPath, [entryPath("harness/cli"), "talk", ...args], { stdio: ["ignore", "pipe", 2] });
   const [line] = await once(createInterface(child.stdout), "line");
   const url = line.replace("Talk: ", "");
@@ -20,7 +25,8 @@ export async function talk(args: string[], microphone: string, browsers: string[
     );
   };
   const calls = [];
-  for (const flags of browsers) {
+  for (let made = 1; calls.length < browsers.length; made++) {
+    const flags = browsers[calls.length];
     const browser = await launchChromium({ flags, microphone });
     const page = await openPage(browser, "about:blank");
     await page.addInitScript(`
@@ -30,19 +36,20 @@ export async function talk(args: string[], microphone: string, browsers: string[
       };`);
     await Promise.all([page.waitForResponse((reply) => reply.request().method() === "POST"), page.goto(url)]);
     await page.getByRole("button", { name: "Start talking" }).click();
-    const timeout = 90_000;
-    await page.locator(".transcript .agent").first().waitFor({ timeout });
-    await page
-      .locator(".turns li", { has: page.locator(".leg-1") })
-      .nth(turns - 1)
-      .waitFor({ timeout });
+    const shed = async () => (await sql("SELECT * FROM legs WHERE end = 'shed'")).length;
+    const [shedBefore, giveUpMs] = [await shed(), performance.now() + waitMs];
+    const isDone = async () =>
+      (await page.locator(".transcript .agent").count()) > 0 && (await page.locator(".turns .leg-1").count()) >= turns;
+    while (!(await isDone()) && (await shed()) === shedBefore && performance.now() < giveUpMs) await sleep(1000);
     const streams = await page.evaluate(`transceivers[0].receiver.getStats().then(
       (stats) => [...stats.values()].filter(({ type }) => type === "inbound-rtp"))`);
     const shown = await page.locator("main").innerText();
     if (shot) await page.screenshot({ path: shot });
     await page.getByRole("button", { name: "Hang up" }).click();
-    while ((await sql("SELECT * FROM sessions")).length <= calls.length) await sleep(200);
+    while ((await sql("SELECT * FROM sessions")).length < made) await sleep(200);
     await browser.close();
+    // A router on an overloaded machine sheds its shadows, as it should.
+    if ((await shed()) > shedBefore) continue;
     const ofCall = "WHERE session = (SELECT argMax(session, at) FROM sessions)";
     const speech = await sql(
       `SELECT leg, direction, countIf(speech)::UInt32 AS frames FROM frames ${ofCall} GROUP BY ALL`,

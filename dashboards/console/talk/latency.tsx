@@ -5,7 +5,7 @@ import { Card, Empty } from "../../views/parts.tsx";
 
 const SIDES = ["primary", "shadow"] as const;
 const KINDS = { "openai-live": "full duplex", "openai-realtime": "turn-based" };
-const HEARD = { primary: "you hear it", shadow: "nobody hears it" };
+const HEARD = { primary: "heard", shadow: "not heard" };
 const EXCUSES: Record<string, string> = {
   speaking: "was speaking already",
   tool: "waited for a tool",

@@ -189,16 +189,18 @@ test.for([LIVE, REALTIME])(
     // The first packet starts the caller's audio, and silence is filled in from then on.
     const [first, ...rest] = packetsOf(join(hush(20), tone(600)));
     caller.peer.sendAudio(first);
-    const copy = await until(() => shadow.calls[0]?.audio.length > 0 && shadow.calls[0]);
+    const copy = await until(() => shadow.calls[0]?.audio.length > 5 && shadow.calls[0]);
     for (const packet of rest) if (packet.sequence % 10 !== 5) caller.peer.sendAudio(packet);
     for (const packet of rest) copy.peer.sendAudio(packet);
     const decoder = createDecoder("opus", PCM_24K);
     const heard = [];
     await until(() => {
-      heard.push(...copy.audio.splice(0).map(({ payload }) => Buffer.from(decoder.decode(payload))));
+      heard.push(...copy.audio.slice(heard.length).map(({ payload }) => Buffer.from(decoder.decode(payload))));
       return speechMs(Buffer.concat(heard)) >= 500;
     });
     decoder.close();
+    const own = new Set(payloads(rest).map(([, payload]) => payload));
+    expect(payloads(copy.audio).filter(([, payload]) => own.has(payload)).length).toBeGreaterThan(10);
     expect(copy.peer.statistics().packetsLost).toBe(0);
     expect(copy.request.headers["x-understudy-shadow"]).toBe("1");
     expect(copy.offer.session?.audio?.format).toBeUndefined();

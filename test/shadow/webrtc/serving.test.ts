@@ -1,14 +1,16 @@
 // WebRTC through the real `serve`, with several workers.
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
+import { configSchema } from "../../../harness/config/schema.ts";
 import { seeded } from "../../../media/random.ts";
 import { ticketPort } from "../../../media/webrtc/ticket.ts";
 import { Workspace } from "../../support/cli.ts";
 import { startBackend } from "../../support/peers.ts";
+import { freePort } from "../../support/ports.ts";
 import { dialWebRtc, packetsOf, portIn, postOffer, speechMs, webrtcBackend } from "../../support/routed-calls.ts";
 import { hush, join, tone } from "../../support/sounds.ts";
 import { udpRelay } from "../../support/udp-relay.ts";
-import { testCaller, until } from "../../support/webrtc.ts";
+import { testCaller, testSocket, until } from "../../support/webrtc.ts";
 
 const LIVE = "openai-live";
 /** A connection of its own, so that any worker may get the request. */
@@ -110,9 +112,41 @@ test("a call survives loss, reordering, drift, a new address, and then a drain",
   expect(await stopped).toBe(0);
 }, 120_000);
 
-test("answers name the public address", async () => {
-  const { router } = await served({ workers: 1, webrtc: { publicAddress: "127.0.0.9" } });
-  expect((await postOffer(router.url, LIVE, (await testCaller()).peer.offer())).answer).toMatch(
-    / 127\.0\.0\.9 \d+ typ/,
-  );
+test("a port in use stops `serve`", async () => {
+  const { port } = (await testSocket()).socket.address();
+  const config = { workers: 2, webrtc: { listen: `127.0.0.1:${port - 1}` } };
+  await expect(served(config)).rejects.toThrow(/Cannot take UDP 127.0.0.1:\d+ for WebRTC/);
 }, 60_000);
+
+test("a call outlives the main process, and its port goes to the next `serve` and to a replaced worker", async () => {
+  const port = await freePort();
+  const webrtc = { listen: `127.0.0.1:${port}`, publicAddress: "127.0.0.9" };
+  const { space, primary, router, signal } = await served({ listen: `127.0.0.1:${port}`, workers: 1, webrtc });
+  const caller = await dialWebRtc(router.url, LIVE, { reroute: (sdp) => sdp.replaceAll("127.0.0.9", "127.0.0.1") });
+  expect(caller.reply.answer).toContain(` 127.0.0.9 ${port} typ host`);
+  await until(() => caller.messages.length > 0);
+  await router.stop("SIGKILL");
+  const next = await space.serve();
+  expect(portIn((await dialWebRtc(next.url, LIVE)).reply.answer)).toBe(primary.endpoint.port);
+  caller.send({ type: "still here" });
+  await until(() => primary.calls[0].messages.length > 0);
+
+  caller.peer.close();
+  const offer = (await testCaller()).peer.offer();
+  const issuer = async () => ticketPort(JSON.parse((await signal(offer, "ticket", "new")).text).ticket ?? "");
+  await expect.poll(issuer, { timeout: 30_000 }).toBe(port);
+  process.kill((await next.status()).workers[0], "SIGKILL");
+  await expect.poll(issuer, { timeout: 30_000 }).toBe(port);
+}, 120_000);
+
+test.for([
+  [{ listen: "0.0.0.0:8080", webrtc: {} }, {}, "could not reach the media"],
+  [{}, { transport: "webrtc" }, "Add `webrtc: {}`"],
+  [{ webrtc: {} }, { transport: "webrtc", protocol: "twilio" }, "only openai-live and openai-realtime"],
+])("the config %j with the shadow %j is refused", ([config, shadow, problem]: any) => {
+  const url = "ws://127.0.0.1:1";
+  const routes = [
+    { name: "voice", protocol: LIVE, primary: { url }, shadows: [{ name: "next", url, percent: 1, ...shadow }] },
+  ];
+  expect(configSchema.safeParse({ routes, ...config }).error.message).toContain(problem);
+});
