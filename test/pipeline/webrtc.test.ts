@@ -28,7 +28,7 @@ test.for([
 test("a refusal is an HTTP error, and takes no seat", async () => {
   const { url, pool } = await testPipeline();
   expect((await postOffer(url, "openai-realtime", "hello")).status).toBe(400);
-  const session = { model: "m", audio: { format: { type: "audio/pcm", rate: 44_100 } } };
+  const session = { model: "m", audio: { format: { type: "audio/pcm", rate: 48_000 } } };
   expect((await dialWebRtc(url, "openai-live", { session })).reply.text).toContain("unsupported_audio_format");
   expect(pool.instances.map(({ seats }) => seats)).not.toContain(1);
 });

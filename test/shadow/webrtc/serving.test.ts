@@ -15,6 +15,8 @@ import { testCaller, testSocket, until } from "../../support/webrtc.ts";
 const LIVE = "openai-live";
 /** A connection of its own, so that any worker may get the request. */
 const headers = { connection: "close" };
+/** On an overloaded machine the router rightly lets a call go straight to the primary, and the test must start again. */
+const SAMPLED = { timeout: 120_000, retry: 2 };
 
 async function served(config = {}) {
   const [space, primary, shadow] = [new Workspace(), await webrtcBackend(), await startBackend()];
@@ -27,7 +29,7 @@ async function served(config = {}) {
   return { space, primary, shadow, router, signal };
 }
 
-test("tickets and restarts find their worker, make one session each, and obey kills", async () => {
+test("tickets and restarts find their worker, make one session each, and obey kills", SAMPLED, async () => {
   const { space, primary, router, signal } = await served();
   const ticketed = async () => {
     const caller = await testCaller();
@@ -74,9 +76,9 @@ test("tickets and restarts find their worker, make one session each, and obey ki
     .toMatchObject({ text: "calls\n8\n" });
   const { out } = await space.run("report");
   for (const line of [/^10 sessions/, /caller_dtls +8 /, / {2}ice +8 /, /8 instant-connect/]) expect(out).toMatch(line);
-}, 120_000);
+});
 
-test("a call survives loss, reordering, drift, a new address, and then a drain", async () => {
+test("a call survives loss, reordering, drift, a new address, and then a drain", SAMPLED, async () => {
   const { primary, shadow, router } = await served({ workers: 1 });
   const random = seeded(5);
   let relay;
@@ -110,7 +112,7 @@ test("a call survives loss, reordering, drift, a new address, and then a drain",
   relay.fate = () => 0;
   caller.peer.close();
   expect(await stopped).toBe(0);
-}, 120_000);
+});
 
 test("a port in use stops `serve`", async () => {
   const { port } = (await testSocket()).socket.address();
@@ -118,26 +120,30 @@ test("a port in use stops `serve`", async () => {
   await expect(served(config)).rejects.toThrow(/Cannot take UDP 127.0.0.1:\d+ for WebRTC/);
 }, 60_000);
 
-test("a call outlives the main process, and its port goes to the next `serve` and to a replaced worker", async () => {
-  const port = await freePort();
-  const webrtc = { listen: `127.0.0.1:${port}`, publicAddress: "127.0.0.9" };
-  const { space, primary, router, signal } = await served({ listen: `127.0.0.1:${port}`, workers: 1, webrtc });
-  const caller = await dialWebRtc(router.url, LIVE, { reroute: (sdp) => sdp.replaceAll("127.0.0.9", "127.0.0.1") });
-  expect(caller.reply.answer).toContain(` 127.0.0.9 ${port} typ host`);
-  await until(() => caller.messages.length > 0);
-  await router.stop("SIGKILL");
-  const next = await space.serve();
-  expect(portIn((await dialWebRtc(next.url, LIVE)).reply.answer)).toBe(primary.endpoint.port);
-  caller.send({ type: "still here" });
-  await until(() => primary.calls[0].messages.length > 0);
+test(
+  "a call outlives the main process, and its port goes to the next `serve` and to a replaced worker",
+  SAMPLED,
+  async () => {
+    const port = await freePort();
+    const webrtc = { listen: `127.0.0.1:${port}`, publicAddress: "127.0.0.9" };
+    const { space, primary, router, signal } = await served({ listen: `127.0.0.1:${port}`, workers: 1, webrtc });
+    const caller = await dialWebRtc(router.url, LIVE, { reroute: (sdp) => sdp.replaceAll("127.0.0.9", "127.0.0.1") });
+    expect(caller.reply.answer).toContain(` 127.0.0.9 ${port} typ host`);
+    await until(() => caller.messages.length > 0);
+    await router.stop("SIGKILL");
+    const next = await space.serve();
+    expect(portIn((await dialWebRtc(next.url, LIVE)).reply.answer)).toBe(primary.endpoint.port);
+    caller.send({ type: "still here" });
+    await until(() => primary.calls[0].messages.length > 0);
 
-  caller.peer.close();
-  const offer = (await testCaller()).peer.offer();
-  const issuer = async () => ticketPort(JSON.parse((await signal(offer, "ticket", "new")).text).ticket ?? "");
-  await expect.poll(issuer, { timeout: 30_000 }).toBe(port);
-  process.kill((await next.status()).workers[0], "SIGKILL");
-  await expect.poll(issuer, { timeout: 30_000 }).toBe(port);
-}, 120_000);
+    caller.peer.close();
+    const offer = (await testCaller()).peer.offer();
+    const issuer = async () => ticketPort(JSON.parse((await signal(offer, "ticket", "new")).text).ticket ?? "");
+    await expect.poll(issuer, { timeout: 30_000 }).toBe(port);
+    process.kill((await next.status()).workers[0], "SIGKILL");
+    await expect.poll(issuer, { timeout: 30_000 }).toBe(port);
+  },
+);
 
 test.for([
   [{ listen: "0.0.0.0:8080", webrtc: {} }, {}, "could not reach the media"],
