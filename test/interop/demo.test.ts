@@ -55,7 +55,9 @@ test(
     const { printed, exitCode, signalGroup } = startDemo();
     const target = await vi.waitUntil(() => /Console: http:\/\/([^/]+)/.exec(printed.stdout)?.[1], 60_000);
     await expectDataInGrafana(target);
-    await vi.waitFor(() => expect(printed.stdout).toMatch(/Step 2 of 3.*Isolated e3, and.*Step 3 of 3/s), 540_000);
+    // If few of step 2's usable sessions met the sick engine, it is found in step 3.
+    for (const text of ["Isolated e3, and", "Step 3 of 3"])
+      await vi.waitFor(() => expect(printed.stdout).toContain(text), 540_000);
     const link = await vi.waitUntil(() => /in the console:\s+(\S+)/.exec(printed.stdout)?.[1], 30_000);
     const admin = new AdminClient(new URL(link).origin, link.split("token=")[1]);
     const sessions = async () => (await admin.get<any>("/api/console/launch")).sessions.total;
