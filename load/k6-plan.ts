@@ -30,8 +30,9 @@ export function leftOutByK6({ regions, callers, thresholds }: LoadSettings): str
   }).flatMap(([what, applies]) => (applies ? what : []));
 }
 
-function refusal({ protocol, token, speed }: LoadSettings): string | undefined {
+function refusal({ protocol, transport, token, speed }: LoadSettings): string | undefined {
   if (!PROTOCOLS.includes(dialectOf(protocol).name)) return `speak only ${PROTOCOLS.join(" and ")}`;
+  if (transport !== "websocket") return "speak only WebSocket";
   if (token?.hookFile) return "fetch tokens from token.url, and cannot run a hookFile";
   return speed === 1 ? undefined : "run in real time, with no speed";
 }

@@ -31,6 +31,7 @@ export class ReplayTargets {
   target(settings: ShadowSettings, readOnly: boolean): Target {
     const protocolFor = (recorded: string) => settings.protocol ?? protocolSettings.parse(recorded);
     return {
+      transport: settings.transport,
       dialectFor: (recorded) => dialectOf(protocolFor(recorded)),
       open: (recorded, meter, ended) => {
         const protocol = protocolFor(recorded);

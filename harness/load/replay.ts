@@ -12,6 +12,8 @@ import { recordOf } from "../../load/run-record.ts";
 import { loadSettings } from "../../load/settings.ts";
 import { formatSummary } from "../../load/summary-text.ts";
 import { checksOf, CUT_SHORT, type Check } from "../../load/thresholds.ts";
+import { formOf, NO_FORM } from "../../media/calls/forms.ts";
+import { loadTransport } from "../../media/calls/outgoing-call.ts";
 import { systemClock as clock } from "../../media/clock.ts";
 import { dialectOf, protocolSettings } from "../../media/dialects/registry.ts";
 import { InputError } from "../../media/errors.ts";
@@ -33,6 +35,7 @@ import { headersFromFlags, protocolFromFlag } from "./scenario.ts";
 interface TargetFlags {
   url?: string;
   protocol?: string;
+  transport?: string;
   header?: string[];
   session?: string;
 }
@@ -49,11 +52,15 @@ type Flags = OutputFlags &
 
 const BASELINES = { recorded: "the recorded agent", target: "the first target" };
 
-function targetOf({ url, protocol, header = [], session = "{}" }: TargetFlags, prefix: string): ShadowSettings {
+function targetOf(
+  { url, protocol, transport, header = [], session = "{}" }: TargetFlags,
+  prefix: string,
+): ShadowSettings {
   const given = {
     name: "target",
     url,
     protocol: protocolFromFlag(protocol),
+    transport,
     headers: headersFromFlags(header),
     session: parseObject(session),
   };
@@ -71,11 +78,13 @@ function targetsOf(flags: Flags): [ShadowSettings] | [ShadowSettings, ShadowSett
   const second = {
     url: flags.candidateUrl,
     protocol: flags.candidateProtocol,
+    transport: flags.candidateTransport,
     header: flags.candidateHeader,
     session: flags.candidateSession,
   };
   if (Object.values(second).every((value) => value === undefined)) return [targetOf(flags, "")];
-  return [targetOf(flags, ""), targetOf({ ...second, protocol: second.protocol ?? flags.protocol }, "candidate-")];
+  const { protocol = flags.protocol, transport = flags.transport } = second;
+  return [targetOf(flags, ""), targetOf({ ...second, protocol, transport }, "candidate-")];
 }
 
 async function callsToPlay(given: string[], flags: Flags, { protocol }: ShadowSettings, scratch: string) {
@@ -103,6 +112,14 @@ async function callsToPlay(given: string[], flags: Flags, { protocol }: ShadowSe
   return { sources, skipped };
 }
 
+async function prepareTransport({ transport, protocol }: ShadowSettings, sources: Source[]): Promise<void> {
+  if (transport !== "webrtc") return;
+  if (sources.some(({ header }) => !formOf(protocol ? dialectOf(protocol).name : header.protocol))) {
+    throw new InputError("bad_flag", `${NO_FORM}. Use websocket as the transport, or name another protocol.`);
+  }
+  await loadTransport();
+}
+
 function notesOn({ baseline, waited }: Replay, sources: Source[], flags: Flags): string[] {
   const timed = sources.filter(({ header }) => header.keep === "timing").length;
   return [
@@ -126,6 +143,7 @@ function gateCheck(report: Report | undefined): Check {
 async function replayIn(scratch: string, paths: string[], flags: Flags, closers: (() => unknown)[]): Promise<void> {
   const settings = targetsOf(flags);
   const { sources, skipped } = await callsToPlay(paths, flags, settings[0], scratch);
+  for (const each of settings) await prepareTransport(each, sources);
   const signal = interruption();
   const output = new RunOutput(flags, { kind: "replay" });
   // The comparison has a store of its own, since `serve` may hold the data folder's.

@@ -17,6 +17,7 @@ import type { Source } from "./sources.ts";
 export const CANDIDATE = "candidate";
 
 export interface Target {
+  transport: string;
   /** What it is spoken to in, for a call that was recorded in this protocol. */
   dialectFor(protocol: string): Dialect;
   /** `ended` is called once, and not before this returns. */
@@ -72,7 +73,7 @@ export async function runReplay(options: ReplayOptions): Promise<Replay> {
     const { region, source } = header.labels;
     const session = new SessionMeter({
       session: randomBytes(8).toString("hex"),
-      labels: { route: LOAD_ROUTE, site: "", region, source, transport: "websocket", configHash: "" },
+      labels: { route: LOAD_ROUTE, site: "", region, source, transport: targets[0].transport, configHash: "" },
       callHash: "",
       at: Date.now(),
       nowMs: clock.now(),
@@ -85,7 +86,8 @@ export async function runReplay(options: ReplayOptions): Promise<Replay> {
       : undefined;
     const legs = new Set<TargetLeg>();
     targets.forEach((target, index) => {
-      const { name, continuous } = target.dialectFor(protocol);
+      const { name, continuous: fullDuplex } = target.dialectFor(protocol);
+      const continuous = fullDuplex && target.transport === "websocket";
       const meter = session.leg(names[index]!, { protocol: name, continuous, step }, clock.now());
       const leg = target.open(protocol, meter, (end) => {
         legs.delete(leg);

@@ -5,6 +5,7 @@ import { createServer } from "node:http";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { loadScenario, shipped } from "../../harness/load/scenario.ts";
+import { k6Plan } from "../../load/k6-plan.ts";
 import { authoriser, tokenSettings } from "../../load/token.ts";
 import { until, Workspace } from "../support/cli.ts";
 import { testPipeline } from "../support/pipeline.ts";
@@ -53,6 +54,10 @@ test.each([
   ["token: {}", "either url or hookFile"],
 ])("%j is refused with its cause", (text, cause) => {
   expect(() => loadScenario(written("a.yaml", text), TARGET)).toThrow(cause);
+});
+
+test("a WebRTC scenario is refused for k6, which would play it over WebSocket", () => {
+  expect(() => k6Plan(loadScenario(undefined, { ...TARGET, transport: "webrtc" }))).toThrow("speak only WebSocket");
 });
 
 test("a token goes where the scenario says, and a failure to get one gives no secret away", async () => {

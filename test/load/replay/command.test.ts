@@ -56,13 +56,13 @@ test("--no-guard leaves the shadow's mark off, and a replay that Ctrl-C cuts sho
   expect(target.peers[0].request.headers["x-understudy-shadow"]).toBeUndefined();
 });
 
-test("a folder of WAV files compares two targets of different dialects, and names the file that is broken", async () => {
+test("a folder of WAV files compares two targets of different dialects and transports, and names the file that is broken", async () => {
   const [first, second] = await Promise.all([testPipeline(), testPipeline()]);
   const space = new Workspace();
   mkdirSync(join(space.folder, "calls"));
   writeWav(join(space.folder, "calls", "ONE.WAV"), [synthesise("Where is my order?", PCM_24K)]);
   writeFileSync(join(space.folder, "calls", "two.wav"), "not sound");
-  const targets = `--url ${first.url} --protocol openai-realtime --candidate-url ${second.url} --candidate-protocol openai-live`;
+  const targets = `--url ${first.url} --protocol openai-realtime --candidate-url ${second.url} --candidate-protocol openai-live --candidate-transport webrtc`;
   const { code, out, err } = await space.run(`load replay calls ${targets} --times 3 --gate --json`);
   const { report, sessions, checks } = JSON.parse(out);
   expect(code).toBe(2);
