@@ -1,7 +1,6 @@
 // The router beside its peers, on one core, with the load on another. A tick is 20 ms of one mirrored session: three
 // messages in and three out. Needs Linux, two cores and nginx.
-//   npm run bench -- router [cpu] [capacity] [dialects] [--tls] [--record timing|audio]
-//     [--seconds 30] [--workers 1] [--only NAME]
+//   npm run bench -- router [cpu] [capacity] [dialects] [--tls] [--seconds 30] [--workers 1] [--only NAME]
 import { execFileSync } from "node:child_process";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
@@ -15,7 +14,6 @@ const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: {
     tls: { type: "boolean" },
-    record: { type: "string" },
     seconds: { type: "string", default: "30" },
     sessions: { type: "string", default: "100" },
     workers: { type: "string", default: "1" },
@@ -30,7 +28,7 @@ const tls = values.tls ? await certificateIn(scratch.folder) : undefined;
 const traffic = await Traffic.start(tls);
 
 async function withRelay(name, use) {
-  const relay = await startRelay(name, traffic.urls, { tls, workers: Number(values.workers), keep: values.record });
+  const relay = await startRelay(name, traffic.urls, { tls, workers: Number(values.workers) });
   try {
     return await use(relay);
   } finally {

@@ -17,7 +17,7 @@ function written(folder, name, text) {
 }
 
 export const RELAYS = {
-  understudy({ port, primary, shadow, folder, tls, workers, routes, keep }) {
+  understudy({ port, primary, shadow, folder, tls, workers, routes }) {
     const caFile = tls?.certFile;
     const shadows = [{ name: "next", url: shadow, percent: 100, caFile }];
     routes ??= [{ name: "voice", protocol: "openai-live", primary: { url: primary, caFile }, shadows }];
@@ -28,7 +28,6 @@ export const RELAYS = {
       tls,
       workers,
       routes,
-      recording: keep && { percent: 100, keep },
     };
     return [
       process.execPath,
@@ -51,11 +50,11 @@ export const RELAYS = {
   },
 };
 
-export async function startRelay(name, urls, { tls, workers = 1, keep }: any) {
+export async function startRelay(name, urls, { tls, workers = 1 }: any) {
   const folder = mkdtempSync(join(tmpdir(), "understudy-bench-"));
   const port = await freePort();
   const files = tls && { certFile: tls.certFile, keyFile: tls.keyFile };
-  const command = RELAYS[name]({ ...urls, port, folder, tls: files, workers, keep });
+  const command = RELAYS[name]({ ...urls, port, folder, tls: files, workers });
   const child = spawn("taskset", ["-c", "0", ...command], { stdio: ["ignore", "ignore", "inherit"] });
   const exited = once(child, "exit");
   for (let listening = false; !listening;) {

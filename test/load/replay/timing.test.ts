@@ -58,7 +58,7 @@ async function replayed(path, callerChannel: any = "left") {
     finish: () => (meter.end("closed", 1000, clock.now()), ended("closed")),
   });
   const sink = new Batcher();
-  const targets: any = [{ dialectFor: () => dialect, open }];
+  const targets: any = [{ transport: "websocket", dialectFor: () => dialect, open }];
   const result = await clock.run(
     runReplay({ sources, targets, runId: "r", sink, times: 1, sessions: 1, clock, signal }),
     () => waits.size > 0,
