@@ -250,3 +250,9 @@ test("any bytes are read as a whole batch or not at all", () => {
   });
   expect(fc.check(property, { seed: 1, numRuns: 2000 }).failed).toBe(false);
 });
+
+test("a batch over 1 MiB closes the connection", async () => {
+  const { socket } = await (await start()).raw();
+  socket.send(Buffer.alloc(2 ** 20 + 1));
+  expect((await once(socket, "close"))[0]).toBe(1009);
+});
