@@ -30,7 +30,7 @@ test.for([
   [REALTIME, "pcmu"],
 ])("%s in %s passes untouched, with its gaps, and the shadow gets the sound", async ([protocol, codec]) => {
   const primary = await webrtcBackend(protocol, { codec });
-  const { caller, production, shadow, ended } = await connected({ protocol, primary });
+  const { caller, production, shadow, ended, records } = await connected({ protocol, primary });
   const copy = await shadow.peer();
   const sent = packetsOf(tone(1000), codec).filter(({ sequence }) => sequence % 10 !== 5);
   const replied = packetsOf(tone(200, { hz: 880 }), codec);
@@ -40,6 +40,7 @@ test.for([
   expect(payloads(production.audio)).toEqual(payloads(sent));
   expect(payloads(caller.audio)).toEqual(payloads(replied));
   expect(production.peer.statistics().packetsLost).toBe(5);
+  await until(() => records.event.some(({ kind }) => kind === "distance"));
 
   caller.peer.close();
   const leg = await ended("primary");
