@@ -17,6 +17,7 @@ const CAUSES: Record<string, string> = {
   share: "fell outside its share or regions",
   cap: "met maxSessions",
   overload: "met an overloaded router",
+  no_udp: "could not have sent their media through the router, so check webrtc.listen and webrtc.publicAddress",
   no_controller: "came while the controller was silent",
 };
 

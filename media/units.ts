@@ -47,3 +47,4 @@ export function formatAddress({ host, port }: Address): string {
 
 /** Matches a host that only this machine can reach. */
 export const LOOPBACK = /^(localhost|127(\.\d+){3}|::1)$/;
+export const WILDCARD = /^[0.:]+$/;

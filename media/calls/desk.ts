@@ -8,7 +8,7 @@ import type { IncomingPeer } from "../webrtc/incoming-peer.ts";
 import { readDescription } from "../webrtc/sdp-read.ts";
 import type { WebRtcSettings } from "../webrtc/settings.ts";
 import { negotiate, seedOf } from "../webrtc/terms.ts";
-import { ticketPort } from "../webrtc/ticket.ts";
+import { ticketHasSnap, ticketPort } from "../webrtc/ticket.ts";
 import { jsonContent, type Described } from "./forms.ts";
 import type { Reply } from "./http.ts";
 import { Line } from "./line.ts";
@@ -19,6 +19,8 @@ export type Shortcuts = "warp" | "instant-connect";
 export const OWN_PARAMETERS = ["understudy_ticket", "understudy_restart"] as const;
 const NEW_TICKET = "new";
 const RESTART_HEADER = "x-understudy-restart";
+/** Anyone can get tickets, so the connections that have shown nothing else may take only this share of the places. */
+const MAX_EARLY_SHARE = 0.1;
 const OPEN_TO_PAGES = { "access-control-allow-origin": "*" };
 
 /** One signalling request, checked. */
@@ -63,6 +65,11 @@ export function portAskedFor({ kind, token }: Ask): number | undefined {
   return token === undefined ? undefined : kind === "restart" ? parseInt(token) : ticketPort(token);
 }
 
+/** Whether a call whose ticket came to nothing can take another server's answer. SNAP is fixed by the ticket's. */
+export function canStartAfresh(query: URLSearchParams): boolean {
+  return ticketHasSnap(query.get(OWN_PARAMETERS[0]) ?? "") === false;
+}
+
 export class Desk {
   readonly #settings: WebRtcSettings;
   readonly #options: DeskOptions;
@@ -76,7 +83,8 @@ export class Desk {
     desk.#endpoint = await Endpoint.open(settings, {
       worker: options.worker,
       onTicket: (peer) => desk.#await(peer),
-      allows: (_feature, claims) => claims.equals(desk.#claims()),
+      allows: (_feature, claims) =>
+        claims.equals(desk.#claims()) && desk.#early.size < MAX_EARLY_SHARE * settings.maxConnections,
     });
     return desk;
   }

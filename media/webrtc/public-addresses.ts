@@ -1,9 +1,10 @@
 // Finds the addresses that callers should send media to. It asks a STUN server only if the settings name one.
 import type { Socket } from "node:dgram";
 import { lookup } from "node:dns/promises";
+import { isIP } from "node:net";
 import { networkInterfaces } from "node:os";
 import { InputError, messageOf } from "../errors.ts";
-import { formatAddress, type Address } from "../units.ts";
+import { formatAddress, WILDCARD, type Address } from "../units.ts";
 import type { WebRtcSettings } from "./settings.ts";
 import { newRequest, readStun } from "./stun.ts";
 
@@ -37,6 +38,10 @@ async function askStun(socket: Socket, server: Address): Promise<Address> {
 
 export async function publicAddresses(socket: Socket, { publicAddress, stun }: WebRtcSettings): Promise<Address[]> {
   const { address: host, port, family } = socket.address();
+  if (publicAddress && `IPv${isIP(publicAddress)}` !== family) {
+    const problem = `webrtc.listen takes only ${family}, so nothing sent to webrtc.publicAddress would arrive`;
+    throw new InputError("webrtc_listen_failed", `${problem}. Make both IPv4, or both IPv6.`);
+  }
   if (publicAddress) return [{ host: publicAddress, port }];
   if (stun) {
     try {
@@ -46,7 +51,7 @@ export async function publicAddresses(socket: Socket, { publicAddress, stun }: W
       throw new InputError("stun_failed", `${problem}. Check webrtc.stun, or set webrtc.publicAddress instead.`);
     }
   }
-  if (host !== "0.0.0.0" && host !== "::") return [{ host, port }];
+  if (!WILDCARD.test(host)) return [{ host, port }];
   return Object.values(networkInterfaces())
     .flatMap((addresses) => addresses ?? [])
     .filter((own) => own.family === family && !own.scopeid)

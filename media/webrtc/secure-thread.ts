@@ -7,8 +7,9 @@ import { asBuffer, type Command, type Notice } from "./secure-messages.ts";
 const { certificate, waiting } = workerData as { certificate: Certificate; waiting: Int32Array };
 const connections = new Map<number, DtlsConnection>();
 
-// werift leaves some promises unwatched. One that fails concerns one connection, and must not end the others.
-process.on("unhandledRejection", (error) => process.emitWarning(`A WebRTC connection hit a fault: ${error}`));
+// werift leaves some promises and timers unwatched. One that fails concerns one connection, perhaps a shadow's, and
+// must not end the others.
+process.on("uncaughtException", (error) => process.emitWarning(`A WebRTC connection hit a fault: ${error}`));
 
 parentPort!.on("message", ([id, command]: [number, Command]) => {
   Atomics.sub(waiting, 0, 1);

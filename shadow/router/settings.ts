@@ -3,8 +3,8 @@ import { z } from "zod";
 import { formOf, NO_FORM, TRANSPORTS } from "../../media/calls/forms.ts";
 import { protocolSettings, type Protocol } from "../../media/dialects/registry.ts";
 import { isObject, type JsonObject } from "../../media/json.ts";
-import { address, duration, LOOPBACK, MIB } from "../../media/units.ts";
-import { webrtcSettings } from "../../media/webrtc/settings.ts";
+import { address, duration, LOOPBACK, WILDCARD, MIB } from "../../media/units.ts";
+import { webrtcSettings, type WebRtcSettings } from "../../media/webrtc/settings.ts";
 import { PRIMARY } from "../../telemetry/records.ts";
 import { tapSettings } from "../taps/settings.ts";
 import { recordingSettings } from "../recorder/settings.ts";
@@ -130,9 +130,15 @@ export function checkRouterSettings(settings: RouterSettings, context: z.Refinem
   };
   checkRules(settings.recording, ["recording"]);
   const { listen, webrtc } = settings;
-  if (webrtc && LOOPBACK.test(webrtc.listen.host) && !webrtc.publicAddress && !LOOPBACK.test(listen.host)) {
-    const message = "callers on other hosts could not reach the media. Give an address such as 0.0.0.0:40000";
+  if (webrtc && hasLocalMedia(webrtc) && !LOOPBACK.test(listen.host)) {
+    const message =
+      "callers on other hosts could not reach the media. Give an address that they can, such as 203.0.113.7:40000";
     complain(["webrtc", "listen"], message);
+  }
+  if (webrtc && WILDCARD.test(webrtc.listen.host) && !webrtc.publicAddress && !webrtc.stun) {
+    const message =
+      "missing. With a wildcard in `listen`, give the address at which callers reach this host, or `stun`";
+    complain(["webrtc", "publicAddress"], message);
   }
   const needWebRtc = (protocol: Protocol, path: PropertyKey[]): void => {
     if (typeof protocol !== "string" || !formOf(protocol)) complain([...path, "transport"], `${NO_FORM}. Remove this`);
@@ -160,6 +166,11 @@ export function checkRouterSettings(settings: RouterSettings, context: z.Refinem
       if (shadow.transport === "webrtc") needWebRtc(shadow.protocol ?? route.protocol, path);
     });
   });
+}
+
+/** Only callers on this host can reach it. */
+export function hasLocalMedia({ listen, publicAddress }: WebRtcSettings): boolean {
+  return LOOPBACK.test(listen.host) && !publicAddress;
 }
 
 export function maxMessageBytes(given: Limits): number {

@@ -1,20 +1,30 @@
 // The router's WebRTC signalling. It decides whether a call's media comes through the router, and passes the rest on.
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Server } from "node:net";
-import { Desk, OWN_PARAMETERS, portAskedFor, readAsk, type Ask, type Shortcuts } from "../../media/calls/desk.ts";
+import {
+  canStartAfresh,
+  Desk,
+  OWN_PARAMETERS,
+  portAskedFor,
+  readAsk,
+  type Ask,
+  type Shortcuts,
+} from "../../media/calls/desk.ts";
 import { formOf, isSignallingPath, signallingPath, type Content, type Form } from "../../media/calls/forms.ts";
 import { allowPages, causeOf, MAX_BODY_BYTES, post, readContent } from "../../media/calls/http.ts";
 import { refusal, sendReply, type Reply } from "../../media/calls/http.ts";
 import { loadTransport } from "../../media/calls/outgoing-call.ts";
 import { dialectOf } from "../../media/dialects/registry.ts";
 import { InputError } from "../../media/errors.ts";
+import { LOOPBACK } from "../../media/units.ts";
 import type { Target } from "../../media/websocket/handshake.ts";
 import type { Entrance, Host, Routed } from "../router/entrance.ts";
 import { NO_ROUTE, primaryUnreachable } from "../router/http.ts";
 import { identify, type Identity } from "../router/identity.ts";
 import type { CallerRequest } from "../router/request.ts";
-import { isRelayed, type RelayedRoute } from "../router/settings.ts";
+import { hasLocalMedia, isRelayed, type RelayedRoute } from "../router/settings.ts";
 import { primaryTarget } from "../router/targets.ts";
+import { MediaPath } from "./media-path.ts";
 import { WebRtcSession } from "./session.ts";
 import { askSibling, serveSiblings } from "./siblings.ts";
 
@@ -42,15 +52,23 @@ function socketUrl({ suffix }: Form, { path }: CallerRequest, url: string): stri
   return `${path.slice(0, path.length - suffix.length)}?${pairs.filter((pair) => !isOwn(pair)).join("&")}`;
 }
 
+/** True if a proxy on this host says that the caller is elsewhere. A caller that lies only goes unshadowed. */
+function isFromAfar({ headers }: CallerRequest): boolean {
+  const addresses = [headers["x-forwarded-for"], headers["x-real-ip"]].join().match(/[^\s,]+/g) ?? [];
+  return addresses.some((address) => !LOOPBACK.test(address.replace("::ffff:", "")));
+}
+
 export class WebRtcEntrance implements Entrance {
   readonly #host: Host;
   readonly #place: Place;
+  readonly #mediaPath: MediaPath;
   #desk: Desk | undefined;
   #siblings: Server | undefined;
 
   constructor(host: Host, place: Place) {
     this.#host = host;
     this.#place = place;
+    this.#mediaPath = new MediaPath(host.services.log);
   }
 
   /** Takes the worker's UDP port. Until then, calls pass to a WebRTC primary unmeasured. */
@@ -123,7 +141,8 @@ export class WebRtcEntrance implements Entrance {
     } catch (error) {
       if (!(error instanceof InputError)) throw error;
       // What the router cannot make out, the primary may.
-      return isOrdinary && primary.transport === "webrtc" ? pass() : refusal(error);
+      const mayPass = isOrdinary || (error.code === "webrtc_full" && canStartAfresh(request.query));
+      return mayPass && primary.transport === "webrtc" ? pass() : refusal(error);
     }
   }
 
@@ -147,7 +166,11 @@ export class WebRtcEntrance implements Entrance {
     const known = { ...routed, transport: "webrtc", stated };
     const identity = identify({ ...known, session: "", at: 0, startMs: services.clock.now() }, start, services);
     const mayPass = route.primary.transport === "webrtc" && ask.token === undefined;
-    const decisions = mayPass ? await this.#decisions(route, identity, desk) : undefined;
+    const noUdp =
+      this.#mediaPath.isBlocked(services.clock.now()) ||
+      (hasLocalMedia(config.settings.webrtc!) && isFromAfar(request));
+    const obstacle = desk.isFull ? "overload" : noUdp ? "no_udp" : undefined;
+    const decisions = mayPass ? await this.#decisions(route, identity, obstacle) : undefined;
     const passes = decisions?.every(({ reason }) => reason !== "sampled") ?? false;
     const allows = (feature: Shortcuts): boolean => !services.admission.killed({ ...identity.selector, feature });
     if (ask.kind === "ticket") return desk.ticket(ask, (feature) => !passes && allows(feature));
@@ -161,20 +184,24 @@ export class WebRtcEntrance implements Entrance {
         services.metrics.count("samplingDecisions", { route: route.name, ...decision });
       return undefined;
     }
-    const signalled = { ask, start, target, desk, warp, taken };
+    const signalled = { ask, start, target, desk, mediaPath: this.#mediaPath, warp, taken };
     const session = this.#host.adopt(known, (arrival) => new WebRtcSession({ ...arrival, route }, signalled, services));
     left?.addEventListener("abort", () => session.abandoned());
     return session.reply;
   }
 
   /** What sampling would say now. It takes no place under `maxSessions`: that waits for the primary's consent. */
-  #decisions(route: RelayedRoute, identity: Identity, desk: Desk): Promise<{ leg: string; reason: string }[]> {
+  #decisions(
+    route: RelayedRoute,
+    identity: Identity,
+    obstacle: string | undefined,
+  ): Promise<{ leg: string; reason: string }[]> {
     const { admission, clock, places } = this.#host.services;
     return Promise.all(
       route.shadows.map(async (shadow) => {
         const { name: leg, maxSessions } = shadow;
         const reason = admission.decide(shadow, identity, clock.now());
-        if (reason === "sampled" && desk.isFull) return { leg, reason: "overload" };
+        if (reason === "sampled" && obstacle) return { leg, reason: obstacle };
         if (reason !== "sampled" || maxSessions === undefined) return { leg, reason };
         if (!(await places.claim(leg, maxSessions))) return { leg, reason: "cap" };
         places.release(leg);

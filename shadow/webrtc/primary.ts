@@ -38,6 +38,8 @@ export interface PrimaryPort {
 }
 
 export interface Primary {
+  /** Audio can reach it. */
+  readonly connected: boolean;
   audio(packet: RtpAudio, nowMs: number): void;
   message(data: string | Buffer): void;
   hops(): Hop[];

@@ -22,6 +22,7 @@ import { Observer } from "../router/observer.ts";
 import { maxMessageBytes, type RelayedRoute } from "../router/settings.ts";
 import type { PrimarySetup } from "../router/watch.ts";
 import { deliver } from "./deliver.ts";
+import type { MediaPath } from "./media-path.ts";
 import type { Primary, PrimaryPort } from "./primary.ts";
 import { WebRtcPrimary } from "./webrtc-primary.ts";
 import { WebSocketPrimary } from "./websocket-primary.ts";
@@ -32,6 +33,7 @@ export interface Signalled {
   start: JsonObject;
   target: Target;
   desk: Desk;
+  mediaPath: MediaPath;
   warp: boolean;
   /** Present for a call with a ticket, whose handshake goes on while the primary is dialled. */
   taken: Taken | undefined;
@@ -117,6 +119,7 @@ export class WebRtcSession implements OwnedSession, PrimaryPort {
     if (this.#state !== "signalling") {
       this.observer.tick(nowMs);
       if (this.live) this.#primary!.tick(nowMs);
+      if (this.live && this.#connected) this.#signalled.mediaPath.works();
     } else if (nowMs - startMs > config.settings.limits.connectTimeout) {
       this.unreachable("ETIMEDOUT");
     }
@@ -190,9 +193,15 @@ export class WebRtcSession implements OwnedSession, PrimaryPort {
     if (!this.live) return;
     const began = this.#state === "live";
     this.#resolve(reply ?? refusal(primaryUnreachable("ECONNRESET")));
+    if (began && !this.#connected && (end === "caller_left" || end === "unreachable"))
+      this.#signalled.mediaPath.failed(this.clock.now());
     if (began) this.observer.closing(end, code, reason);
     else this.observer.refused(end === "closed" ? "refused" : end, code);
     void this.#release().then(() => began && this.observer.closed());
+  }
+
+  get #connected(): boolean {
+    return this.#taken!.line.connected && this.#primary!.connected;
   }
 
   async #release(): Promise<void> {

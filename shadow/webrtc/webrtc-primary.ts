@@ -57,6 +57,10 @@ export class WebRtcPrimary implements Primary {
     );
   }
 
+  get connected(): boolean {
+    return this.#line?.connected ?? false;
+  }
+
   audio(packet: RtpAudio, nowMs: number): void {
     this.#line!.sendAudio(packet);
     this.#hear("caller", packet, nowMs);

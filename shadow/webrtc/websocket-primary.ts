@@ -85,6 +85,10 @@ export class WebSocketPrimary implements Primary {
     socket.once("close", (code) => port.end(code === CLOSE_CODE.abnormal ? "abnormal_close" : "closed", { code }));
   }
 
+  get connected(): boolean {
+    return this.#ready;
+  }
+
   audio(packet: RtpAudio, nowMs: number): void {
     this.#readMs = nowMs;
     this.#bridge.callerAudio(packet, nowMs);

@@ -1,6 +1,6 @@
 // The WebRTC transport beside werift as it comes and node-datachannel: each on one core, with the callers on another.
 // Then Chromium's round trips to a working call, through a delaying relay. Needs Linux, two cores and Chromium.
-//   npm run bench -- webrtc [srtp] [cpu] [mirrored] [routed] [setup] [--sessions 100] [--seconds 10] [--only NAME]
+//   npm run bench -- webrtc [srtp] [cpu] [mirrored] [routed] [setup] [reference] [--sessions 100] [--seconds 10] [--only NAME]
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -245,5 +245,23 @@ async function setup() {
   console.table(rows);
 }
 
-for (const part of positionals.length > 0 ? positionals : ["srtp", "cpu", "mirrored", "routed", "setup"])
-  await { srtp, cpu, mirrored, routed, setup }[part]();
+async function reference() {
+  pinTo("0,1");
+  const [roundTripMs, rows] = [600, {}];
+  const [channel, ticket] = [{ roundTripMs, channelId: 0 }, { ticket: "good" }];
+  for (const [flags, plans] of [
+    [[], { "default Chromium": { roundTripMs }, "default Chromium, ticket": { roundTripMs, ...ticket } }],
+    [WARP_TRIALS, { "all of WARP": channel, "all of WARP, ticket": { ...channel, ...ticket } }],
+  ]) {
+    const results = await isolated(new URL("webrtc/reference.ts", import.meta.url), "referenceCalls", flags, plans);
+    for (const [name, { audioMs, channelMs, messageMs }] of Object.entries<any>(results)) {
+      const [audio, open, message] = [audioMs, channelMs, messageMs].map((ms) => round(ms / roundTripMs));
+      rows[name] = { "first audio": audio, "channel open": open, "first message": message };
+    }
+  }
+  console.log(`The same, to the simulated reference pipeline. Only the caller is ${roundTripMs} ms away.`);
+  console.table(rows);
+}
+
+const parts = { srtp, cpu, mirrored, routed, setup, reference };
+for (const part of positionals.length > 0 ? positionals : Object.keys(parts)) await parts[part]();

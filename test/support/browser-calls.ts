@@ -30,10 +30,12 @@ export interface Plan {
   upset?: "rebind" | "restart";
   /** Goes on until the server has heard this much speech. */
   speechMs?: number;
+  /** Hangs up at the greeting, for a server that neither echoes nor plays a tone. */
+  setupOnly?: boolean;
 }
 
 /** Runs in the page, where `remote` reaches the functions of `serve`. */
-async function inPage({ ticket, channelId, upset }: Plan) {
+export async function inPage({ ticket, channelId, upset, setupOnly }: Plan) {
   const { remote, RTCPeerConnection, Audio, MediaStream, navigator, prepareCall } = globalThis as any;
   const until = async (what, condition) => {
     for (
@@ -67,6 +69,7 @@ async function inPage({ ticket, channelId, upset }: Plan) {
     until("audio", async () => (await heard())?.packetsReceived).then(() => mark("audioMs")),
   ]);
   await until("greeting", () => messages.length > 0 && channel.readyState === "open");
+  if (setupOnly) return (connection.close(), track.stop(), at);
 
   if (upset) await remote("rebind");
   if (upset === "restart") {
@@ -164,18 +167,22 @@ function foreign(issued, sdp) {
   return { ...issued, ticket, sdp: renamed.replaceAll(/sha-256 .{11}/g, "sha-256 00:00:00:00") };
 }
 
-/** One browser makes the calls in turn. A call that fails has `error` in its result. */
-export async function browserCalls(browserOptions, plans: Record<string, Plan>) {
+/** A page for `inPage`. `remote()` gives the functions that it reaches. */
+export async function callingPage(browserOptions, remote) {
   const client = readFileSync(entryPath("media/webrtc/instant-client"), "utf8");
   const html = `<script type="module">${client}; globalThis.prepareCall = prepareCall</script>`;
   const site = createServer((_, response) => response.setHeader("content-type", "text/html").end(html));
   await once(site.listen(0, "127.0.0.1"), "listening");
   const browser = await launchChromium(browserOptions);
   const page = await openPage(browser, `http://127.0.0.1:${(site.address() as any).port}/`);
+  await page.exposeFunction("remote", (name, ...args) => remote()[name](...args.map((value) => value ?? undefined)));
+  return { browser, page };
+}
+
+/** One browser makes the calls in turn. A call that fails has `error` in its result. */
+export async function browserCalls(browserOptions, plans: Record<string, Plan>) {
   let server;
-  await page.exposeFunction("remote", (name, ...args) =>
-    server.remote[name](...args.map((value) => value ?? undefined)),
-  );
+  const { browser, page } = await callingPage(browserOptions, () => server.remote);
   const results = {};
   for (const [name, plan] of Object.entries(plans)) {
     server = await serve(plan);
