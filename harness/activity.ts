@@ -18,6 +18,7 @@ const CAUSES: Record<string, string> = {
   cap: "met maxSessions",
   overload: "met an overloaded router",
   no_udp: "could not have sent their media through the router, so check webrtc.listen and webrtc.publicAddress",
+  other_media: "offered video or further tracks, which the router does not carry",
   no_controller: "came while the controller was silent",
 };
 

@@ -33,6 +33,8 @@ export interface Ask extends Described {
   codec: Codec | undefined;
   /** The same for a ticket's request and for its call. */
   seed: string;
+  /** It has a section, such as video, that our answer would decline. */
+  hasMore: boolean;
 }
 
 export interface Taken {
@@ -57,7 +59,8 @@ export function readAsk(offer: Described, query: URLSearchParams): Ask {
   const hasAll = CODECS.every((known) => description.audio!.codecs.some((offered) => offered.codec === known));
   const kind = restart !== undefined ? "restart" : ticket === NEW_TICKET ? "ticket" : "call";
   const token = kind === "ticket" ? undefined : (restart ?? ticket);
-  return { ...offer, kind, token, channelId, codec: hasAll ? undefined : codec, seed };
+  const hasMore = description.sections.length > (description.data ? 2 : 1);
+  return { ...offer, kind, token, channelId, codec: hasAll ? undefined : codec, seed, hasMore };
 }
 
 /** The UDP port of the desk that a request is for, if it is for one in particular. */

@@ -169,7 +169,7 @@ export class WebRtcEntrance implements Entrance {
     const noUdp =
       this.#mediaPath.isBlocked(services.clock.now()) ||
       (hasLocalMedia(config.settings.webrtc!) && isFromAfar(request));
-    const obstacle = desk.isFull ? "overload" : noUdp ? "no_udp" : undefined;
+    const obstacle = ask.hasMore ? "other_media" : desk.isFull ? "overload" : noUdp ? "no_udp" : undefined;
     const decisions = mayPass ? await this.#decisions(route, identity, obstacle) : undefined;
     const passes = decisions?.every(({ reason }) => reason !== "sampled") ?? false;
     const allows = (feature: Shortcuts): boolean => !services.admission.killed({ ...identity.selector, feature });

@@ -59,6 +59,13 @@ test("a loopback port is not offered to a caller who came through a proxy on thi
   expect(await from({ "x-forwarded-for": "::ffff:127.0.0.1, ::1" })).toBe(false);
 });
 
+test("a call with video keeps it", async () => {
+  const { url, primary, isStraight } = await mirror();
+  const offer = `${(await testCaller()).peer.offer()}m=video 9 UDP/TLS/RTP/SAVPF 96\r\na=mid:2\r\na=rtpmap:96 VP8/90000\r\n`;
+  expect(isStraight(await postOffer(url, LIVE, offer))).toBe(true);
+  expect(primary.calls[0].offer.sdp).toBe(offer);
+});
+
 test("sampling stops when three callers in a row never reach the port", async () => {
   const { url, dial, records, isStraight } = await mirror({ setupTimeout: "200ms" });
   for (let made = 0; made < 3; made++)
