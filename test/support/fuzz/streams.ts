@@ -134,7 +134,13 @@ export function recording() {
         finish: () => (noting(() => guard.tick(Infinity))(), meter.end("closed", 1000, clock.now()), ended("closed")),
       };
     }
-    const options = { sources, targets: [{ dialectFor: () => to, open }], runId: "r", sink: new Batcher(), clock };
+    const options = {
+      sources,
+      targets: [{ transport: "websocket", dialectFor: () => to, open }],
+      runId: "r",
+      sink: new Batcher(),
+      clock,
+    };
     const { damaged: named } = await runReplay({
       ...options,
       times: 1,
