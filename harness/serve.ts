@@ -28,6 +28,7 @@ import { DriftWatch } from "./drift-watch.ts";
 import { fleetHost } from "./fleet-host.ts";
 import { keepExpiringRecordings } from "./recording-upkeep.ts";
 import { LiveConfig } from "./reload.ts";
+import { keepTakingKills } from "./waiting-kills.ts";
 import { Workers } from "./workers.ts";
 
 export interface Serving {
@@ -82,6 +83,7 @@ async function assemble(config: Config, onClose: (closer: () => unknown) => void
   const controller = await Controller.open({ folder: config.data, config: controlConfig(config), log, peers: fleet });
   onClose(() => controller.close());
   onClose(() => fleet?.close());
+  onClose(await keepTakingKills(config.data, controller, log));
 
   const forRouter = (settings: Config) => ({ settings, meters: settings.meters, configHash: settings.hash });
   const workers = await Workers.start({
@@ -106,6 +108,8 @@ async function assemble(config: Config, onClose: (closer: () => unknown) => void
     confirmPlace: fleet && ((name, most) => fleet.claim(name, most)),
   });
   onClose(() => workers.close());
+  // A waiting kill may have been taken while they were starting.
+  void workers.setPolicy(controller.policy());
   void controller.run(fleet?.apply ?? ((policy) => workers.setPolicy(policy)), store.query);
   controller.audit.record({ actor: "serve", action: "serve", text: `started with config ${config.hash}` });
 

@@ -22,5 +22,6 @@ export function fleetOutcome(parts: Part[], unstored: string | undefined, leaseM
     notes: parts.flatMap(({ outcome }) => outcome?.notes ?? []),
     warnings,
     routers: parts.map(({ name, confirmed }) => ({ name, confirmed })),
+    ...((missing || unstored) && { partial: true }),
   };
 }

@@ -23,6 +23,8 @@ export interface Outcome {
   warnings: string[];
   /** In a fleet: each router, this one included. */
   routers?: { name: string; confirmed: boolean }[];
+  /** Some router may not have it yet. */
+  partial?: true;
 }
 
 export interface Peers {

@@ -1,3 +1,5 @@
+import { readdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { until, Workspace } from "../support/cli.ts";
 import { dial, quiet, speech, testPipeline } from "../support/pipeline.ts";
@@ -83,4 +85,34 @@ test("a call that was taken out of shadowing stays out when it reconnects, also 
   await call(restarted.url, { "x-call-id": "call-2" });
   expect(await legsOpen(restarted)).toBe(1);
   expect(space.read("launch.json")).not.toContain("call-1");
+});
+
+test("a kill made while `serve` is down holds from its first call, and can be restored", async () => {
+  const { space, serving } = await setUp();
+  await serving.stop("SIGKILL");
+  expect(await space.run(`kill region=${"x".repeat(65)}`)).toMatchObject({ code: 2 });
+  expect(await space.run("kill shadow=next --reason INC-7")).toMatchObject({
+    code: 3,
+    out: expect.stringContaining("Saved the kill of shadow=next"),
+  });
+
+  const restarted = await space.serve();
+  await call(restarted.url);
+  expect(await legsOpen(restarted)).toBe(0);
+  expect((await restarted.status()).kills).toMatchObject([{ selector: { shadow: "next" }, reason: "INC-7" }]);
+  const data = join(space.folder, "understudy-data");
+  expect(readdirSync(data).filter((name) => name.startsWith("kill-"))).toEqual([]);
+
+  await restarted.admin.post("/api/restore", { selector: {} });
+  await call(restarted.url);
+  await until(async () => (await legsOpen(restarted)) === 1);
+  // One that cannot be read may have meant anything.
+  writeFileSync(join(data, "kill-damaged.json"), "{");
+  await until(async () => (await legsOpen(restarted)) === 0);
+});
+
+test("a kill is not left in a folder that `serve` has never used", async () => {
+  const space = new Workspace();
+  space.configure({});
+  expect(await space.run("kill all")).toMatchObject({ code: 2, err: expect.stringContaining("nothing is serving") });
 });

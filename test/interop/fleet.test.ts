@@ -1,4 +1,5 @@
 // Three routers and a three-node NATS cluster. The tests share them and run in order, since starting them is slow.
+import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -150,7 +151,9 @@ test("a router that is cut off stops shadowing, can be killed, and obeys the kil
   expect(await killsAt(lone)).toEqual([]);
   expect((await lone.status()).alerts.join()).toContain("hears no controller");
   expect((await leader.status()).alerts.join()).toContain(`not confirmed the kills: ${lone.name}`);
-  expect(await lone.command("kill region=mars")).toMatch(/Killed region=mars.*NOT confirmed by.*not stored this yet/s);
+  const killing = lone.cli("kill region=mars");
+  expect(await once(killing.child, "close")).toEqual([3, null]);
+  expect(killing.output).toMatch(/Killed region=mars.*NOT confirmed by.*not stored this yet/s);
   await expect(lone.admin.get("/api/shadows/next/verdict")).rejects.toMatchObject({ code: "no_controller" });
   await expect(lone.admin.post("/api/shadows/next/start")).rejects.toMatchObject({ code: "no_controller" });
 
