@@ -1,10 +1,11 @@
 // This router as a fleet sees it.
 import { hostname } from "node:os";
-import type { Host } from "../shadow/fleet/fleet.ts";
+import type { Host } from "../shadow/fleet/host.ts";
 import { hashCallId } from "../telemetry/call-hash.ts";
 import { eraseRecordings, listRecordings, recordingsIn } from "../telemetry/recordings/folder.ts";
 import type { StatusParts } from "./admin/status.ts";
 import { HOLD, type DriftWatch } from "./drift-watch.ts";
+import { eraseCall, stopIn } from "./forget.ts";
 
 type Parts = Pick<StatusParts, "live" | "controller" | "workers" | "store"> & { drift: DriftWatch; callKey: string };
 
@@ -27,6 +28,10 @@ export function fleetHost({ live, controller, workers, store, drift, callKey }: 
       const recorded = (await listRecordings(recordingsIn(folder))).map(({ session }) => session);
       await eraseRecordings(folder, [...hashes, ...recorded.filter((id) => hashes.includes(hashCallId(callKey, id)))]);
       return legsEnded;
+    },
+    async forget(ids) {
+      await workers.flush();
+      return eraseCall(ids, { data: folder, store, stop: (known) => stopIn(workers, known) });
     },
     blessed: (shadow) => drift.refresh(shadow),
   };

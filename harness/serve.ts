@@ -140,7 +140,7 @@ async function assemble(config: Config, onClose: (closer: () => unknown) => void
     ...checkingFirst(drift, launchRoutes(controller, fleet?.commands ?? controller)),
     ...knownGoodRoutes(drift),
     ...consoleRoutes({ live, controller, workers, store, metrics, activity, drift, fleet }),
-    ...callRoutes(workers, controller, callKey, config.data, store),
+    ...callRoutes({ live, controller, workers, store, fleet, callKey }),
     ...tapRoutes(workers),
     ...reportRoutes({ store, config: () => live.current }),
     { method: "POST", path: "/api/reload", handle: ({ body, actor }) => reload({ actor, ...body(withReason) }) },

@@ -4,16 +4,17 @@ import { hash, randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { InputError, messageOf } from "../../media/errors.ts";
 import type { Logger } from "../../telemetry/log.ts";
-import type { Query } from "../../telemetry/store/query.ts";
 import type { Commands, Controller } from "../launch/controller.ts";
 import type { Apply, Outcome, Peers } from "../launch/ports.ts";
 import { formatSelector } from "../launch/selector-text.ts";
 import type { Records } from "../launch/traffic.ts";
 import type { Policy } from "../policy.ts";
+import { eraseAt } from "./forgetting.ts";
+import type { Host } from "./host.ts";
 import { inTurn } from "./in-turn.ts";
 import { Leadership } from "./leadership.ts";
 import { Link } from "./link.ts";
-import { ALL, type Message } from "./messages.ts";
+import { ALL, type Erased, type Message } from "./messages.ts";
 import { ANSWER_WAIT_MS } from "./nats.ts";
 import { fleetOutcome } from "./outcome.ts";
 import { Outbox, unpack } from "./outbox.ts";
@@ -21,20 +22,6 @@ import type { Member, Roster } from "./roster.ts";
 import type { FleetSettings } from "./settings.ts";
 import { fleetStatus, type FleetStatus } from "./status.ts";
 import { evenOutBlessing } from "./stored.ts";
-
-/** The rest of this router. */
-export interface Host {
-  controller: Controller;
-  /** The data folder. */
-  folder: string;
-  query: Query;
-  apply: Apply;
-  describe(): Omit<Member, "id" | "obeys">;
-  /** Ends and erases what this router has of calls that were withdrawn at another. Resolves to the legs ended. */
-  withdraw(callHashes: string[]): Promise<number>;
-  /** Another router's blessing is now in the data folder. */
-  blessed(shadow: string): Promise<void>;
-}
 
 const LONGEST_BEAT_MS = 500;
 const BLESSINGS_EVERY_MS = 5000;
@@ -138,6 +125,10 @@ export class Fleet implements Peers {
     return [];
   }
 
+  forget(ids: string[]): Promise<Erased[]> {
+    return eraseAt(this.#link, this.#others(), ids);
+  }
+
   /** This router's own records. */
   take(records: Records): void {
     if (this.#leadership?.leading) return this.#host.controller.take(records);
@@ -211,6 +202,8 @@ export class Fleet implements Peers {
         return this.#evenOutBlessings().then(() => true);
       case "change":
         return this.#changed(message);
+      case "forget":
+        return this.#host.forget(message.ids);
       case "claim":
         return leadership.leading ? this.#within(message.shadow, message.maxSessions) : undefined;
       case "command":

@@ -42,7 +42,7 @@ export class Link {
     try {
       return await this.nats.ask(to, { ...body, from: this.#self() }, timeoutMs);
     } catch (error) {
-      this.#log.debug({ kind: body.kind, cause: messageOf(error) }, "the controller did not answer");
+      this.#log.debug({ kind: body.kind, cause: messageOf(error) }, "a router did not answer");
       return undefined;
     }
   }

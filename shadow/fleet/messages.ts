@@ -21,6 +21,7 @@ export type Body =
   | { kind: "change"; switches?: Switches; announcement?: Announcement }
   | { kind: "audit"; entry: AuditEntry }
   | { kind: "claim"; shadow: string; maxSessions: number }
+  | { kind: "forget"; ids: string[] }
   | { kind: "records"; parcel: Parcel }
   | { kind: "command"; name: keyof Commands; parameters: unknown[] };
 
@@ -30,4 +31,14 @@ export interface Answer {
   from: Member;
   result?: unknown;
   refused?: { code: string; message: string };
+}
+
+/** What one router has erased of a call. */
+export interface Erased {
+  /** The session ids and hashes that it knows to be the call's. */
+  ids: string[];
+  sessions: string[];
+  recordings: number;
+  /** What may remain, and what to do about it. */
+  unfinished: string[];
 }

@@ -73,9 +73,9 @@ test("a kill at any router ends the shadow legs of all, and says who confirmed i
   const confirmers = async () => /Confirmed by: (.*)\./.exec(await one.command("kill shadow=fixed"))[1].split(", ");
   await waitFor(async () => (await confirmers()).toSorted().join() === "a,b,c");
   await waitFor(() => fixed.open() === 0);
-  const status = await other.command("status");
-  expect(status.match(/kills confirmed/g)).toHaveLength(3);
-  expect(status).toMatch(/: controller, site site-.*Kills +shadow=fixed/s);
+  // A router that did not ask learns who obeys from the next heartbeats.
+  await waitFor(async () => (await other.command("status")).match(/kills confirmed/g)?.length === 3);
+  expect(await other.command("status")).toMatch(/: controller, site site-.*Kills +shadow=fixed/s);
 
   expect(await other.admin.post("/api/restore", { selector: {} })).toMatchObject({ lifted: ["shadow=fixed"] });
   await waitFor(async () => (await killsAt(one)).length === 0);
@@ -128,6 +128,21 @@ test("withdrawing a call at one router ends its copy at another", async () => {
   await hangUpWithNothingLost(calls);
 });
 
+test("`forget` at one router erases a call from the local stores of all, given a session that only another knows", async () => {
+  const [leader, one, other] = await roles();
+  const rows = async ({ admin }, sql) => (await admin.post("/api/sql", { sql })).text.match(/\b[\da-f]{16}\b/g) ?? [];
+  const calls = await Promise.all([one, other].map(({ url }) => rig.call(`${url}/next`, { "x-call-id": "call-9" })));
+  await hangUpWithNothingLost(calls);
+  const ofCall = "SELECT session FROM sessions WHERE route = 'to-next'";
+  const [session] = await waitFor(
+    async () => (await rows(other, ofCall)).length > 0 && (await rows(one, ofCall)).length > 0 && rows(one, ofCall),
+  );
+
+  expect(await leader.command(`forget ${session}`)).toContain("the records of 2 sessions");
+  for (const router of [one, other]) expect(await rows(router, ofCall)).toEqual([]);
+  expect(await rows(one, "SELECT session FROM sessions")).not.toEqual([]);
+});
+
 test("a blessing made at one router holds at all, and drift on any one blocks a launch", async () => {
   const [leader, one] = await roles();
   await one.admin.post("/api/config/bless", { shadow: "next", reason: "soaked" });
@@ -154,6 +169,7 @@ test("a router that is cut off stops shadowing, can be killed, and obeys the kil
   const killing = lone.cli("kill region=mars");
   expect(await once(killing.child, "close")).toEqual([3, null]);
   expect(killing.output).toMatch(/Killed region=mars.*NOT confirmed by.*not stored this yet/s);
+  expect(await leader.command("forget call-10")).toMatch(new RegExp(`Not finished.*Router ${lone.name} did not`, "s"));
   await expect(lone.admin.get("/api/shadows/next/verdict")).rejects.toMatchObject({ code: "no_controller" });
   await expect(lone.admin.post("/api/shadows/next/start")).rejects.toMatchObject({ code: "no_controller" });
 
