@@ -24,7 +24,7 @@ export interface Group {
 }
 
 /** Each with the age in minutes at which it ends. */
-export const AGE_BANDS = { "0-1m": 1, "1-5m": 5, "5-15m": 15, "15-30m": 30, "30-60m": 60, "60m+": Infinity };
+const AGE_BANDS = { "0-1m": 1, "1-5m": 5, "5-15m": 15, "15-30m": 30, "30-60m": 60, "60m+": Infinity };
 
 /** A leg that is still running is known by its `open` event. */
 const LEGS = `SELECT session, leg FROM events WHERE kind = 'open'

@@ -9,7 +9,7 @@ const TIMEOUT_MS = 60_000;
 const REST_FACTOR = 5;
 const changes = new EventTarget();
 
-export class ApiError extends Error {
+class ApiError extends Error {
   readonly code: string;
 
   constructor({ code, message }: { code: string; message: string }) {

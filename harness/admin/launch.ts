@@ -2,8 +2,9 @@
 import { z } from "zod";
 import { InputError } from "../../media/errors.ts";
 import { VERBS } from "../../shadow/launch/candidates.ts";
-import type { Commands, Controller } from "../../shadow/launch/controller.ts";
+import type { Controller } from "../../shadow/launch/controller.ts";
 import { selectorSchema } from "../../shadow/launch/kills.ts";
+import type { Commands } from "../../shadow/launch/ports.ts";
 import { parseSelector } from "../../shadow/launch/selector-text.ts";
 import type { ShadowStatus } from "../../shadow/launch/status.ts";
 import { matches } from "../../shadow/policy.ts";

@@ -10,7 +10,7 @@ const modules: { define(command: Command): void }[] = await Promise.all(
 
 export function define(command: Command): void {
   command
-    .description("Call a voice backend or the router with simulated callers")
+    .description("call a voice backend or the router with simulated callers")
     .addHelpText(
       "after",
       "\nExample:\n  understudy load run smoke --url ws://127.0.0.1:8080 --protocol openai-realtime",

@@ -51,7 +51,7 @@ async function writeHtml(file: string, report: Report): Promise<void> {
 
 export function define(command: Command): void {
   adminOptions(command)
-    .description("Compare each shadow with the primary, while serve runs or after it")
+    .description("compare each shadow with the primary, while serve runs or after it")
     .option("--by <labels>", `break figures down by any of ${BY_KEYS.join(", ")}`, (more, given?: string) =>
       given ? `${given},${more}` : more,
     )

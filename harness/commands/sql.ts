@@ -6,7 +6,7 @@ import { askStore } from "../ask-store.ts";
 
 export function define(command: Command): void {
   adminOptions(command)
-    .description("Run one read-only ClickHouse query on the store")
+    .description("run one read-only ClickHouse query on the store")
     .argument("<query>", "SQL over frames, turns, legs, sessions, events and evidence")
     .addOption(new Option("--format <name>", "how to print rows").choices(Object.keys(SQL_FORMATS)).default("table"))
     .addOption(new Option("--json", "print an array of rows; short for --format json").conflicts("format"))

@@ -10,7 +10,7 @@ const SECRET_KEY =
 const SECRET_PARAMETER = /auth|code|credential|jwt|key|pass|secret|sig|token/i;
 
 /** Whether the value at `path` may be a credential. */
-export function isSecret(path: Path): boolean {
+function isSecret(path: Path): boolean {
   return path.some((key) => SECRET_KEY.test(String(key)));
 }
 

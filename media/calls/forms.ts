@@ -36,7 +36,7 @@ export const jsonContent = (value: object): Content => ({
   body: Buffer.from(JSON.stringify(value)),
 });
 
-export const sdpContent = (sdp: string): Content => ({ type: "application/sdp", body: Buffer.from(sdp) });
+const sdpContent = (sdp: string): Content => ({ type: "application/sdp", body: Buffer.from(sdp) });
 
 const live: Form = {
   socketPath: "/live/sessions",

@@ -8,7 +8,7 @@ export const TIMING_HEADER = "x-understudy-timing";
 /** Every timing event begins with exactly these bytes, so that a relay can take it out without parsing. */
 export const TIMING_PREFIX = '{"type":"understudy.timing"';
 
-export const MAX_TIMING_BYTES = 16_384;
+const MAX_TIMING_BYTES = 16_384;
 export const MAX_TIMING_FRAMES = 250;
 export const MAX_TIMING_EVENTS = 32;
 const MAX_NAME_LENGTH = 64;

@@ -15,7 +15,7 @@ export interface RtpPacket extends RtpAudio {
   ssrc: number;
 }
 
-export const RTP_HEADER_BYTES = 12;
+const RTP_HEADER_BYTES = 12;
 
 const VERSION_2 = 0x80;
 const PADDING = 0x20;

@@ -41,7 +41,7 @@ export interface Description {
 }
 
 export const SPED_OPTIONS = ["sped", "googspedv1", "goog-sped-v1"];
-export const MAX_SDP_BYTES = 64 * 1024;
+const MAX_SDP_BYTES = 64 * 1024;
 
 const MAX_CANDIDATES = 8;
 const DIGESTS = ["sha-256", "sha-384", "sha-512", "sha-224", "sha-1"];

@@ -15,7 +15,7 @@ export interface Ticket {
 }
 
 /** Keeps a ticket under 180 characters. With a longer user name, Chromium has no room left for SPED. */
-export const MAX_CLAIM_BYTES = 24;
+const MAX_CLAIM_BYTES = 24;
 
 const MAX_SPENT = 100_000;
 /** The head is in the clear: a port, whether SNAP is used, and a nonce. */

@@ -1,7 +1,6 @@
 // What routers say to each other.
 import type { AuditEntry } from "../launch/audit.ts";
-import type { Commands } from "../launch/controller.ts";
-import type { View } from "../launch/ports.ts";
+import type { Commands, View } from "../launch/ports.ts";
 import type { Switches } from "../launch/switches.ts";
 import type { Parcel } from "./outbox.ts";
 import type { Member } from "./roster.ts";

@@ -1,14 +1,15 @@
 // All shadows under control, and what kills and commands do to their launches.
 import { InputError } from "../../media/errors.ts";
-import type { Policy } from "../policy.ts";
+import type { Policy, Selector } from "../policy.ts";
 import { Candidate, type CandidateConfig } from "./candidate.ts";
 import { estimateLaunch, type Estimate } from "./estimate.ts";
-import { silences, touches, type Place } from "./kills.ts";
+import { FEATURES, silences, touches, unknownParts, type Place } from "./kills.ts";
 import type { Change } from "./ramp.ts";
 import type { LaunchState } from "./saved.ts";
 import { formatSelector } from "./selector-text.ts";
+import type { ShadowStatus } from "./status.ts";
 import type { KillSwitches } from "./switches.ts";
-import type { Traffic } from "./traffic.ts";
+import type { Seen, Traffic } from "./traffic.ts";
 
 export const VERBS = ["start", "pause", "resume", "approve", "abort"] as const;
 export type Verb = (typeof VERBS)[number];
@@ -82,7 +83,7 @@ export class Candidates {
     const fresh = kills.flatMap(([id, { selector }]) => (heeded.has(id) ? [] : [selector]));
     return fresh.flatMap((selector) =>
       this.changeEach((candidate) => {
-        const place = this.place(candidate);
+        const place = this.#place(candidate);
         if (!touches(selector, place)) return undefined;
         return candidate.ramp?.killed(formatSelector(selector), silences(selector, place));
       }),
@@ -106,6 +107,50 @@ export class Candidates {
     return { ...estimate, budgetMinutes: launch.budgetMinutes, blockers: this.#blockers(candidate) };
   }
 
+  /** Warnings for the parts of a selector that match nothing in the config or in recent traffic. */
+  unknownParts(selector: Selector, routes: string[], seen: Seen): string[] {
+    const all = this.all();
+    const known = {
+      ...seen,
+      engine: [...new Set([...seen.engine, ...all.flatMap(({ ramp }) => ramp?.state.engines ?? [])])],
+      route: routes,
+      shadow: [...this.#byName.keys()],
+      site: this.#sites(),
+      feature: FEATURES,
+    };
+    return unknownParts(
+      selector,
+      known,
+      all.map((candidate) => this.#place(candidate)),
+    );
+  }
+
+  /** Ends the isolation that the selector equals, if there is one. */
+  readmit(selector: Selector): void {
+    const { shadow = "", engine = "" } = selector;
+    if (formatSelector(selector) === formatSelector({ shadow, engine }))
+      this.#byName.get(shadow)?.ramp?.readmit(engine);
+  }
+
+  awaitingResume(): string[] {
+    return this.all()
+      .filter(({ ramp }) => ramp?.state.phase === "killed" || ramp?.state.phase === "paused")
+      .map(({ config: { name } }) => `${name}: its launch does not go on until \`understudy launch resume ${name}\`.`);
+  }
+
+  /** `told` is the leading controller's word, which holds for all but the kills. */
+  status(name: string, now: number, told: ShadowStatus[] = []): ShadowStatus {
+    const candidate = this.find(name);
+    const status = told.find((it) => it.name === name) ?? candidate.status(now);
+    return { ...status, killed: this.#switches.silencing(this.#place(candidate)).length > 0 };
+  }
+
+  outOfStep(): string[] {
+    return this.all()
+      .filter(({ outOfStep }) => outOfStep)
+      .map(({ config }) => `This router copies nothing to ${config.name}: the controller has another config for it.`);
+  }
+
   changeEach(change: (candidate: Candidate) => Change | undefined): Changes {
     return this.all().flatMap((candidate) => {
       const made = change(candidate);
@@ -113,7 +158,7 @@ export class Candidates {
     });
   }
 
-  place({ config }: Candidate): Place {
+  #place({ config }: Candidate): Place {
     return { route: config.route, shadow: config.name, sites: this.#sites() };
   }
 
@@ -127,7 +172,7 @@ export class Candidates {
 
   #blockers(candidate: Candidate): string[] {
     const kills = this.#switches
-      .silencing(this.place(candidate))
+      .silencing(this.#place(candidate))
       .map((text) => `It is killed. Run \`understudy restore ${text}\` first.`);
     return [...kills, ...candidate.holds.values()];
   }

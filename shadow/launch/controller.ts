@@ -11,8 +11,7 @@ import type { Query } from "../../telemetry/store/query.ts";
 import type { Policy, Selector } from "../policy.ts";
 import { AuditLog, type Cause } from "./audit.ts";
 import { Candidates, type Changes, type Forecast, type Verb } from "./candidates.ts";
-import { unknownParts, type Kill } from "./kills.ts";
-import { knownNames } from "./known-names.ts";
+import type { Kill } from "./kills.ts";
 import type { Apply, ControlConfig, Outcome, Peers, View } from "./ports.ts";
 import { recallRoute } from "./recall.ts";
 import { savedState, stateFileIn, type LaunchState, type Saved } from "./saved.ts";
@@ -32,13 +31,6 @@ export interface ControllerOptions {
   /** With these, it copies nothing until it is told to `lead` or `follow`, and is given a lease. */
   peers?: Peers;
 }
-
-/** What is asked of the leading controller. Even `shadow` is, so that no deployment acts on an old result. */
-export type Commands = {
-  [Name in "command" | "restore" | "estimate" | "shadow"]: (
-    ...parameters: Parameters<Controller[Name]>
-  ) => ReturnType<Controller[Name]> | Promise<Awaited<ReturnType<Controller[Name]>>>;
-};
 
 const TICK_MS = 100;
 /** The most of a hold or a budget that a crash can forget. */
@@ -173,10 +165,8 @@ export class Controller {
   async kill(selector: Selector, cause: Cause): Promise<Outcome> {
     this.switches.add({ selector, time: new Date(this.#now()).toISOString(), ...cause });
     const outcome = await this.#commit(cause, [{ action: "kill", text: formatSelector(selector) }, ...this.#heed()]);
-    const seen = this.#followed?.seen ?? this.seen();
-    const known = knownNames({ ...this.#config, sites: this.#sites() }, this.#candidates.all(), seen);
-    const places = this.#candidates.all().map((candidate) => this.#candidates.place(candidate));
-    return { ...outcome, warnings: [...unknownParts(selector, known, places), ...outcome.warnings] };
+    const unknown = this.#candidates.unknownParts(selector, this.#config.routes, this.#followed?.seen ?? this.seen());
+    return { ...outcome, warnings: [...unknown, ...outcome.warnings] };
   }
 
   seen(): Seen {
@@ -197,21 +187,12 @@ export class Controller {
       throw new InputError("no_such_kill", `no kill is ${text}. In force: ${inForce().join("; ") || "none"}.`);
     }
     const lifted = [...new Set([...this.switches.lift(text, this.#now()), ...(text === "all" ? [] : [text])])];
-    const { shadow = "", engine = "" } = selector;
-    if (text === formatSelector({ shadow, engine }))
-      this.#candidates
-        .all()
-        .find(({ config }) => config.name === shadow)
-        ?.ramp?.readmit(engine);
+    this.#candidates.readmit(selector);
     const outcome = await this.#commit(
       cause,
       lifted.map((key) => ({ action: "restore", text: key })),
     );
-    const notes = this.#candidates
-      .all()
-      .filter(({ ramp }) => ramp?.state.phase === "killed" || ramp?.state.phase === "paused")
-      .map(({ config: { name } }) => `${name}: its launch does not go on until \`understudy launch resume ${name}\`.`);
-    return { ...outcome, notes, lifted, inForce: inForce() };
+    return { ...outcome, notes: this.#candidates.awaitingResume(), lifted, inForce: inForce() };
   }
 
   async command(shadow: string, verb: Verb, cause: Cause): Promise<Outcome> {
@@ -251,9 +232,7 @@ export class Controller {
   }
 
   shadow(name: string): ShadowStatus {
-    const candidate = this.#candidates.find(name);
-    const status = this.#followed?.shadows?.find((it) => it.name === name) ?? candidate.status(this.#now());
-    return { ...status, killed: this.switches.silencing(this.#candidates.place(candidate)).length > 0 };
+    return this.#candidates.status(name, this.#now(), this.#followed?.shadows);
   }
 
   status(): { callers: CallersStatus; shadows: ShadowStatus[]; kills: Kill[]; alerts: string[] } {
@@ -262,10 +241,7 @@ export class Controller {
     const callers = this.#lapsed
       ? callersStatus([], recent)
       : (this.#followed?.callers ?? callersStatus(shadows, recent));
-    const outOfStep = this.#candidates
-      .all()
-      .filter((candidate) => candidate.outOfStep && !this.#lapsed)
-      .map(({ config }) => `This router copies nothing to ${config.name}: the controller has another config for it.`);
+    const outOfStep = this.#lapsed ? [] : this.#candidates.outOfStep();
     return { callers, shadows, kills: this.kills(), alerts: [this.#file.problem ?? [], outOfStep].flat() };
   }
 

@@ -1,6 +1,7 @@
 // What a controller is joined to: its config, the media workers below it, and in a fleet the controllers of other routers.
 import type { Policy } from "../policy.ts";
 import type { CandidateConfig } from "./candidate.ts";
+import type { Controller } from "./controller.ts";
 import type { LaunchState } from "./saved.ts";
 import type { WebhookSettings } from "./settings.ts";
 import type { CallersStatus, ShadowStatus } from "./status.ts";
@@ -26,6 +27,13 @@ export interface Outcome {
   /** Some router may not have it yet. */
   partial?: true;
 }
+
+/** What is asked of the leading controller. Even `shadow` is, so that no deployment acts on an old result. */
+export type Commands = {
+  [Name in "command" | "restore" | "estimate" | "shadow"]: (
+    ...parameters: Parameters<Controller[Name]>
+  ) => ReturnType<Controller[Name]> | Promise<Awaited<ReturnType<Controller[Name]>>>;
+};
 
 export interface Peers {
   /** Passes on a change that is being made `here`, and adds what came of it elsewhere. */

@@ -41,7 +41,7 @@ export const FRAME_COUNTS = {
   in: { all: COUNTS_START, spoiled: COUNTS_START + 1 },
   out: { all: COUNTS_START + 2, spoiled: COUNTS_START + 3 },
 };
-export const FRAMES_WIDTH = COUNTS_START + 4;
+const FRAMES_WIDTH = COUNTS_START + 4;
 
 /** Rounded as frame values are, so that a value on a bound falls inside it. The last bound ends every search. */
 const BOUNDS_MS = Float32Array.from([...FRAME_BUCKETS, Infinity], (seconds) => seconds * 1000);

@@ -24,7 +24,6 @@ export interface Batch {
 }
 
 export const RECORD_TABLES = ["turns", "legs", "sessions", "events", "evidence"] as const;
-export type RecordTable = (typeof RECORD_TABLES)[number];
 
 /** About ten seconds of 250 mirrored sessions. */
 const MAX_FRAME_BYTES = 16 << 20;
