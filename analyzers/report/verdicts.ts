@@ -32,8 +32,11 @@ export async function judgeAll(
     if (scope.filter.run !== undefined && step === undefined) continue;
     const selection = { ...scope.filter, shadow: options.shadow, step };
     const order = new StartOrder();
-    if (runningAt !== undefined) for (const open of await readOpens(query, selection)) order.open(open);
-    for (const record of await readEvidence(query, selection)) order.add(record);
+    // A shadow without a step has no evidence to read.
+    if (step !== undefined) {
+      if (runningAt !== undefined) for (const open of await readOpens(query, selection)) order.open(open);
+      for (const record of await readEvidence(query, selection)) order.add(record);
+    }
     const judge = new Judge(options);
     for (const [index, record] of order.admit(runningAt ?? Infinity).entries()) {
       judge.add(record);

@@ -13,7 +13,7 @@ import { AuditLog, type Cause } from "./audit.ts";
 import { Candidates, type Changes, type Forecast, type Verb } from "./candidates.ts";
 import type { Kill } from "./kills.ts";
 import type { Apply, ControlConfig, Outcome, Peers, View } from "./ports.ts";
-import { recallRoute } from "./recall.ts";
+import { oneAtATime, recallRoute } from "./recall.ts";
 import { savedState, stateFileIn, type LaunchState, type Saved } from "./saved.ts";
 import { formatSelector } from "./selector-text.ts";
 import { StateFile } from "./state-file.ts";
@@ -97,8 +97,9 @@ export class Controller {
 
   /** Reads back what was stored before this controller took the lead. */
   async recall(query: Query): Promise<void> {
+    const inTurn = oneAtATime(query);
     const recall = (route: string): Promise<void> =>
-      recallRoute(query, route, this.#ledSince, this.#traffic, this.#candidates.all()).catch((error) =>
+      recallRoute(inTurn, route, this.#ledSince, this.#traffic, this.#candidates.all()).catch((error) =>
         this.#log.warn({ route, cause: messageOf(error) }, "stored evidence cannot be read, so it starts afresh"),
       );
     await Promise.all(this.#config.routes.map(recall));

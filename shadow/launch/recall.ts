@@ -2,12 +2,19 @@
 import { BASELINE_SESSIONS } from "../../analyzers/judge/harm.ts";
 import { readEvidence } from "../../analyzers/stored-evidence.ts";
 import { PRIMARY, type EvidenceRecord } from "../../telemetry/records.ts";
+import { Lane } from "../../telemetry/store/lane.ts";
 import type { Query } from "../../telemetry/store/query.ts";
 import type { Candidate } from "./candidate.ts";
 import { LOOK_BACK_MS, type History, type Traffic } from "./traffic.ts";
 
 /** Far more than any gate needs. */
 const MOST_RECORDS = 50_000;
+
+/** The store refuses a long queue of queries, which a router with many routes would send at its start. */
+export function oneAtATime(query: Query): Query {
+  const lane = new Lane();
+  return (sql, params) => lane.run(() => query(sql, params));
+}
 
 /** Gives `traffic`, and those of `candidates` that are on the route, what was stored before `until`. */
 export async function recallRoute(

@@ -78,3 +78,19 @@ test("state that cannot be read kills all shadowing, since it may have held a ki
   expect(world.policy.kills).toEqual([{}]);
   expect((await world.controller.restore({}, ME)).lifted).toEqual(["all"]);
 });
+
+test("a router with many routes reads each one back without crowding the store", async () => {
+  const world = await World.start(LONG);
+  const config = configWith(LONG);
+  const routes = [...config.routes, ...Array.from({ length: 100 }, (_, index) => `route${index}`)];
+  const asked = new Set();
+  let [waiting, mostWaiting] = [0, 0];
+  await restart(world, { ...config, routes }, async (_, { route }) => {
+    mostWaiting = Math.max(mostWaiting, ++waiting);
+    await Promise.resolve(asked.add(route));
+    waiting--;
+    return [];
+  });
+  expect([...asked]).toEqual(expect.arrayContaining(routes));
+  expect(mostWaiting).toBe(1);
+});
