@@ -28,9 +28,9 @@ export function shadowsOf(config: Config): { route: Omit<Route, "shadows">; shad
 }
 
 /** By shadow: all that bears on its test. Addresses, logging and storage do not, and nor do other shadows. */
-export function launchFields(config: Config, hashKey: string): Record<string, Fields> {
+export function launchFields(config: Config, hashKey: string, shadows = shadowsOf(config)): Record<string, Fields> {
   const { site, workers, attributes, limits, meters, fleet } = config;
-  const entries = shadowsOf(config).map(({ route, shadow: { knownGood, ...shadow } }) => {
+  const entries = shadows.map(({ route, shadow: { knownGood, ...shadow } }) => {
     const tested = {
       ...(fleet ? { route: sameAtEachSite(route) } : { site, route }),
       workers,
@@ -77,7 +77,7 @@ export class KnownGood {
       throw new InputError("no_such_shadow", `there is no shadow named "${asked}". The config has: ${known}.`);
     }
     const { site, data: folder } = this.#config;
-    const launch = launchFields(this.#config, this.#hashKey);
+    const launch = launchFields(this.#config, this.#hashKey, chosen);
     const acting = chosen.map(async ({ route, shadow }) => {
       const { name, ramp, percent } = shadow;
       const { nextStep, ...observed } = await this.#observe(name, route.name);
