@@ -26,6 +26,7 @@ import { DataFolder } from "./data-folder.ts";
 import { drain } from "./drain.ts";
 import { DriftWatch } from "./drift-watch.ts";
 import { fleetHost } from "./fleet-host.ts";
+import { keepGates } from "./kept-gates.ts";
 import { keepExpiringRecordings } from "./recording-upkeep.ts";
 import { LiveConfig } from "./reload.ts";
 import { keepTakingKills } from "./waiting-kills.ts";
@@ -113,8 +114,10 @@ async function assemble(config: Config, onClose: (closer: () => unknown) => void
   void controller.run(fleet?.apply ?? ((policy) => workers.setPolicy(policy)), store.query);
   controller.audit.record({ actor: "serve", action: "serve", text: `started with config ${config.hash}` });
 
+  keepGates(config, log);
   const live = new LiveConfig(config, controller.audit, async (next: Config, cause: Cause) => {
     await workers.reconfigure(forRouter(next));
+    keepGates(next, log);
     return controller.configure(controlConfig(next), cause);
   });
   const renewed = (): void =>

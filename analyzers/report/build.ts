@@ -14,8 +14,10 @@ import { COHORTS, Scope, type Filter } from "./scope.ts";
 import { judgeAll } from "./verdicts.ts";
 
 export interface ReportOptions extends Partial<Filter> {
-  /** The configured shadows. Each gets a verdict even without data; any other that has data gets the default gates. */
+  /** The configured shadows. Each gets a verdict even without data. */
   shadows?: JudgeOptions[];
+  /** The gates of any other shadow that has data. One that is not here either gets the default gates. */
+  formerShadows?: JudgeOptions[];
   /** The wall-clock time, if a router is still writing to the store. */
   runningAt?: number;
   /** Reads every frame, however many there are. */
@@ -82,7 +84,7 @@ function cohortOf(figures: Figures, by: ByKey[], includes: (cohort: string, leg:
 }
 
 export async function buildReport(query: Query, options: ReportOptions = {}): Promise<Report> {
-  const { by = [], since, sessions, run, shadows = [], runningAt, exact, plots } = options;
+  const { by = [], since, sessions, run, shadows = [], formerShadows = [], runningAt, exact, plots } = options;
   const scope = new Scope(query, { by, since, sessions, run });
   const counts = await sessionCounts(scope);
   const sample = exact ? undefined : await frameSample(scope, counts);
@@ -100,7 +102,9 @@ export async function buildReport(query: Query, options: ReportOptions = {}): Pr
   const all = cohortOf(figures, by, (cohort) => cohort === COHORTS.all);
   const seen = all.legs.map(({ leg }) => leg).filter((leg) => leg !== PRIMARY);
   const unlisted = seen.filter((name) => !shadows.some(({ shadow }) => shadow === name));
-  const judges = [...shadows, ...unlisted.map((shadow) => ({ shadow, settings: judgeSettings.parse(undefined) }))];
+  const gatesFor = (name: string): JudgeOptions =>
+    formerShadows.find(({ shadow }) => shadow === name) ?? { shadow: name, settings: judgeSettings.parse(undefined) };
+  const judges = [...shadows, ...unlisted.map(gatesFor)];
   return {
     sessions: all.sessions,
     by,

@@ -10,9 +10,9 @@ import { savedIsolations } from "../../shadow/launch/saved.ts";
 import { hashCallId } from "../../telemetry/call-hash.ts";
 import { SQL_FORMATS, type Query, type SqlFormat } from "../../telemetry/store/query.ts";
 import type { Store } from "../../telemetry/store/store.ts";
-import { inapplicableTo } from "../config/inapplicable.ts";
 import type { Config } from "../config/load.ts";
 import { DataFolder } from "../data-folder.ts";
+import { gatesOf, keptGates } from "../kept-gates.ts";
 import type { AdminRoute } from "./server.ts";
 
 /** A call that reconnected has several sessions. */
@@ -51,13 +51,8 @@ export async function reportOn(
     since: sinceMs === undefined ? undefined : Math.max(0, now - sinceMs),
     sessions: session === undefined ? undefined : await findSessions(store.query, session, callKey),
     runningAt: running || store.server ? now : undefined,
-    shadows: config.routes.flatMap((route) =>
-      route.shadows.map((shadow) => ({
-        shadow: shadow.name,
-        settings: shadow.judge,
-        inapplicable: inapplicableTo(route, shadow),
-      })),
-    ),
+    shadows: gatesOf(config),
+    formerShadows: keptGates(config.data),
   };
   const report = await (compare ? compareRuns(store.query, compare, options) : buildReport(store.query, options));
   for (const { shadow, step, reasons } of report.verdicts) {

@@ -12,7 +12,8 @@ import { batchOf, evidenceOf, IDLE_ROUTES, scoped, scratchFolder } from "../supp
 const { folder, remove } = scratchFolder();
 afterAll(remove);
 
-const routes = IDLE_ROUTES;
+const [route] = IDLE_ROUTES;
+const routes = [{ ...route, shadows: [{ ...route.shadows[0], judge: { gates: { response: { margin: 40 } } } }] }];
 const settings = { listen: "127.0.0.1:0", admin: { listen: "127.0.0.1:0" }, workers: 1, logLevel: "silent", routes };
 writeFileSync(join(folder, "understudy.yaml"), JSON.stringify(settings));
 
@@ -31,7 +32,7 @@ async function ask() {
   return { report: { ...report, stdout: JSON.parse(report.stdout) }, call, sql };
 }
 
-test("report and sql give the same answers while serve runs and after it", async () => {
+test("report and sql give the same answers while serve runs, after it, and once the shadow has left the config", async () => {
   expect(await understudy("report")).toMatchObject({ code: 2, stderr: expect.stringContaining("no data") });
 
   const config = loadConfig(join(folder, "understudy.yaml"));
@@ -68,4 +69,9 @@ test("report and sql give the same answers while serve runs and after it", async
     sql: { code: 0, stdout: '[{"turns":30}]\n' },
   });
   expect(await ask()).toEqual(during);
+
+  writeFileSync(join(folder, "understudy.yaml"), JSON.stringify({ ...settings, routes: [{ ...route, shadows: [] }] }));
+  const [former] = JSON.parse((await understudy("report", "--json")).stdout).verdicts;
+  expect(former).toEqual(during.report.stdout.verdicts[0]);
+  expect(former.gates).toContainEqual(expect.objectContaining({ gate: "response", margin: 0.4 }));
 });
