@@ -41,12 +41,14 @@ export class Source {
   readonly file: string;
   readonly #lines = new LineCounter();
   readonly #document: Document;
+  readonly #text: string;
 
   constructor(file: string) {
     this.file = file;
     const options = { lineCounter: this.#lines, prettyErrors: false, merge: true, logLevel: "error" } as const;
     // YAML counts a lone CR as a line end, and the parser does not.
-    this.#document = parseDocument(readText(file).replace(/\r\n?/g, "\n"), options);
+    this.#text = readText(file).replace(/\r\n?/g, "\n");
+    this.#document = parseDocument(this.#text, options);
   }
 
   /** The whole file as plain data. */
@@ -99,7 +101,9 @@ export class Source {
 
   #syntaxError(offset: number | undefined, text: string): InputError {
     const { line, col } = this.#lines.linePos(offset ?? 0);
-    return new InputError("config_syntax", `${this.file}:${line}:${col}: not valid YAML or JSON: ${text}`);
+    const pasted = this.#text.split("\n")[line - 1]?.includes("\u00a0");
+    const cause = pasted ? "this line holds a non-breaking space, as web pages do; type a plain one" : text;
+    return new InputError("config_syntax", `${this.file}:${line}:${col}: not valid YAML or JSON: ${cause}`);
   }
 }
 

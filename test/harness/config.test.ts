@@ -79,6 +79,7 @@ test.each([
   ["- name: voice", "  name: voice", /FILE:6: routes: expected a list/],
   ["site: us-east", "site:", /FILE:4: site: expected text, but it is empty/],
   ["site: us-east", "site: a\nsite: b", /FILE:5:1: .*given twice/],
+  ["site: us-east", "site:\u00a0us-east", /FILE:4:1: .*non-breaking space/],
   ["    path: /", "\tpath: /", /FILE:8:1: .*spaces, not tabs/],
   ['"Bearer ${CANDIDATE_KEY}"', "Bearer ${CANDIDATE_KEY}", /FILE:16:\d+: .*quote/],
   ["${CANDIDATE_KEY}", `\\x${SECRET}`, /FILE:16:\d+: .*backslash/],
