@@ -1,8 +1,8 @@
 // One worker's taps: who may start one, and the calls that they hold.
-import { createHash, timingSafeEqual } from "node:crypto";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { buffer as readAll } from "node:stream/consumers";
 import { WebSocketServer } from "ws";
+import { bears } from "../../media/bearer.ts";
 import { FRAME_MS } from "../../media/audio/format.ts";
 import type { Timer } from "../../media/clock.ts";
 import { InputError } from "../../media/errors.ts";
@@ -24,8 +24,6 @@ import { announcement, isSigned } from "./webhook.ts";
 const MAX_WEBHOOK_BYTES = 64 * 1024;
 const KEEPALIVE_MS = 30_000;
 
-const digest = (token: string): Buffer => createHash("sha256").update(token).digest();
-
 export class Taps implements Entrance {
   readonly #host: Host;
   readonly #libraries = new WebSocketServer({
@@ -46,7 +44,7 @@ export class Taps implements Entrance {
     const token = route.tap?.library?.token;
     if (token === undefined) return false;
     const { authorization = "", "sec-websocket-protocol": offered = "" } = message.headers;
-    if (!timingSafeEqual(digest(authorization.replace(/^bearer +/i, "")), digest(token))) {
+    if (!bears(authorization, token)) {
       this.#dropped(route.name, "bad_token");
       refuseUpgrade(socket, {
         status: 401,
