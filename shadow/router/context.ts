@@ -10,6 +10,7 @@ import type { Collector } from "../../telemetry/metrics/collector.ts";
 import type { RecordSink } from "../../telemetry/records.ts";
 import type { Recorder } from "../recorder/recorder.ts";
 import type { Tracing } from "../../telemetry/traces/tracing.ts";
+import { rangesOf, type Ranges } from "./address-ranges.ts";
 import type { Admission } from "./admission.ts";
 import { AttributeReader } from "./attributes.ts";
 import type { Echoes } from "./echoes.ts";
@@ -63,6 +64,7 @@ export interface RouterConfig {
 /** A config with its files read. A session keeps the one under which it began. */
 export interface LoadedConfig extends RouterConfig {
   attributes: AttributeReader;
+  trustedProxies: Ranges;
   /** By `caFile`. Building a context takes milliseconds, so connections share them. */
   trust: Map<string | undefined, SecureContext>;
   certificate: { cert: Buffer; key: Buffer } | undefined;
@@ -91,6 +93,7 @@ export function readConfigFiles(config: RouterConfig): LoadedConfig {
   };
   return {
     ...config,
+    trustedProxies: rangesOf(config.settings.trustedProxies),
     attributes: reading("maxmind.databaseFile", () => new AttributeReader(attributes)),
     trust: reading("caFile", () => new Map([...caFiles].map((file) => [file, trustIn(file)]))),
     certificate: reading("tls.certFile or tls.keyFile", readCertificate),

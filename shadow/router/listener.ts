@@ -5,7 +5,6 @@ import { createServer as createSecureServer, Server as SecureServer } from "node
 import type { Socket } from "node:net";
 import type { Address } from "../../media/units.ts";
 import { handshakeFault } from "../../media/websocket/handshake.ts";
-import { rangesOf, type Ranges } from "./address-ranges.ts";
 import { Arrivals } from "./arrivals.ts";
 import type { LoadedConfig, Services } from "./context.ts";
 import type { Entrance, Routed } from "./entrance.ts";
@@ -43,11 +42,9 @@ export class Listener {
   readonly #accept: Accept;
   readonly #arrivals = new Arrivals();
   #config: LoadedConfig;
-  #trustedProxies: Ranges;
 
   constructor(config: LoadedConfig, services: Pick<Services, "clock" | "metrics">, accept: Accept) {
     this.#config = config;
-    this.#trustedProxies = rangesOf(config.settings.trustedProxies);
     this.#services = services;
     this.#accept = accept;
     const { handshakeTimeout } = config.settings.limits;
@@ -78,7 +75,6 @@ export class Listener {
 
   configure(config: LoadedConfig): void {
     this.#config = config;
-    this.#trustedProxies = rangesOf(config.settings.trustedProxies);
     if (config.certificate && this.#server instanceof SecureServer) this.#server.setSecureContext(config.certificate);
   }
 
@@ -91,7 +87,7 @@ export class Listener {
   #admit(message: IncomingMessage): Routed | Refusal {
     const config = this.#config;
     const { clock, metrics } = this.#services;
-    const request = callerRequest(message, this.#trustedProxies);
+    const request = callerRequest(message, config.trustedProxies);
     const refusal = this.#arrivals.refusal(config.settings.limits, request.address, clock.now());
     if (refusal) metrics.count("arrivalsRefused", { reason: refusal.code });
     const route = routeFor(config.settings.routes, request.path);
