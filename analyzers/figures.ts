@@ -31,3 +31,5 @@ export const named = (label: string | undefined): string => label || "(none)";
 
 /** Labels and tool names come from outside, and must not steer a terminal or break a line. */
 export const printable = (text: string): string => text.replace(/[\p{Cc}\p{Cf}]/gu, "?");
+
+export const sum = (values: number[]): number => values.reduce((total, value) => total + value, 0);

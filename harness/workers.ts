@@ -3,6 +3,7 @@ import { existsSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { sum } from "../analyzers/figures.ts";
 import { InputError, messageOf } from "../media/errors.ts";
 import type { Address } from "../media/units.ts";
 import { LEASE_MS, type Policy } from "../shadow/policy.ts";
@@ -40,8 +41,6 @@ export interface Ended {
 const ANSWER_WAIT_MS = 1000;
 const CLOSE_WAIT_MS = 5000;
 const REPLACE_AFTER_MS = 200;
-
-const sum = (values: number[]): number => values.reduce((total, value) => total + value, 0);
 
 export class Workers {
   readonly address: Address;

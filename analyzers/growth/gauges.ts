@@ -1,4 +1,5 @@
 // Finds which of a target's gauges grow over a soak, and what the growth follows. See docs/soak.md for the method.
+import { sum } from "../figures.ts";
 import { MIB } from "../../media/units.ts";
 import { riseOf, trendOf, type Trend } from "./trend.ts";
 
@@ -37,7 +38,6 @@ const ALLOWANCE = { bytes: 24 * MIB, count: 8, share: 0.1 };
 const RIVAL_ERROR = 2;
 
 export const isBytes = (name: string): boolean => name.endsWith("bytes");
-const sum = (values: number[]): number => values.reduce((total, value) => total + value, 0);
 const stepsOf = (levels: number[]): number[] => levels.slice(1).map((level, index) => level - levels[index]!);
 
 /** Each level, or the lowest that follows it. This leaves out garbage, and what open calls hold. */

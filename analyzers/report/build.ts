@@ -1,4 +1,5 @@
 // Builds a report from the store.
+import { sum } from "../figures.ts";
 import { PRIMARY } from "../../telemetry/records.ts";
 import type { Query } from "../../telemetry/store/query.ts";
 import { findingsOf } from "../findings/findings.ts";
@@ -33,8 +34,6 @@ interface Figures {
   frames: FrameGroup[];
   tallies: Tally[];
 }
-
-const sum = (values: number[]): number => values.reduce((total, value) => total + value, 0);
 
 function summarise(figures: Figures, { cohort, leg, sessions }: SessionCount): LegSummary {
   const own = (each: { cohort: string; leg: string }): boolean => each.cohort === cohort && each.leg === leg;
